@@ -1,0 +1,31 @@
+"""Explore a tree ensemble, read it as rules, and find its provably best setting."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import ExplorerError
+
+if TYPE_CHECKING:
+    from .model.combining import combine as combine
+    from .model.constraints import Constraints as Constraints
+    from .model.ensemble import Model as Model
+
+# Names are imported on first use, so that a command pays only for what it runs.
+_HOMES = {
+    "Constraints": "model.constraints",
+    "Model": "model.ensemble",
+    "combine": "model.combining",
+}
+
+__all__ = ["ExplorerError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Tree arrays, features, the segment grid, constraints and scenarios."""

@@ -1,0 +1,277 @@
+"""The model: trees on a segment grid, with the data that it came with."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, ModelError, listing, suggestion
+from ._kernels import add_margins
+from .features import Feature, Point, Segments, Value
+from .numbers import Floats
+from .outputs import JOINT_LINKS, LINKS, Output
+from .trees import Trees
+
+T = TypeVar("T")
+
+_TYPICAL_SAMPLE = 5_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A tree ensemble in the user's terms. It is immutable, so threads and visitors share it.
+
+    Attributes
+    ----------
+    features : tuple of Feature
+        In the model's order.
+    output_info : tuple of Output
+    trees : Trees
+    base : ndarray of shape (outputs,)
+        The margin before any tree is added.
+    name : str
+        For display.
+    data : DataFrame or None
+        Real rows: a column for each feature, then any others that the table had.
+    target : str or None
+        The column of ``data`` with the real outcomes, where that is known.
+    notes : tuple of str
+        Plain sentences for the reader: the data's credit, how good the model is, what was
+        left out.
+    """
+
+    features: tuple[Feature, ...]
+    output_info: tuple[Output, ...]
+    trees: Trees
+    base: Floats
+    name: str = "Model"
+    data: pd.DataFrame | None = None
+    target: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self._positions) < len(self.features):
+            names = pd.Index(self.names)
+            twice = listing(names[names.duplicated()].unique())
+            raise ModelError(f"The model has several features named {twice}; rename them.")
+        if self.base.shape != (len(self.output_info),) or not np.isfinite(self.base).all():
+            raise ModelError("The model is damaged: its base score is unusable; save it again.")
+        self.base.flags.writeable = False
+        self.trees.frozen()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        # Going through the constructor drops the caches and freezes the arrays again.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model {self.name!r}: {self.n_trees} trees, {len(self.features)} features, "
+            f"predicts {listing(self.outputs)}>"
+        )
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.trees.output)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The features' names."""
+        return tuple(feature.name for feature in self.features)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """One name for regression and binary models, one per class or target otherwise."""
+        return tuple(output.name for output in self.output_info)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    def feature_index(self, name: Hashable) -> int:
+        """The position of a named feature."""
+        if str(name) not in self._positions:
+            raise DataError(f"The model has no feature {name!r}; {suggestion(name, self.names)}")
+        return self._positions[str(name)]
+
+    def feature(self, name: Hashable) -> Feature:
+        """The feature of that name."""
+        return self.features[self.feature_index(name)]
+
+    def output_index(self, output: Hashable | None) -> int:
+        """The position of an output, given by name, class label or position."""
+        names = self.outputs
+        if output is None:
+            if len(names) == 1:
+                return 0
+            raise DataError(f"The model has several outputs; name one of {listing(names)}.")
+        if str(output) in names:
+            return names.index(str(output))
+        if isinstance(output, int | np.integer) and 0 <= output < len(names):
+            return int(output)
+        raise DataError(f"The model has no output {output!r}; {suggestion(output, names)}")
+
+    def coupled_outputs(self, index: int) -> list[int]:
+        """The outputs whose margins decide one output's prediction, itself included."""
+        output = self.output_info[index]
+        if output.link not in JOINT_LINKS:
+            return [index]
+        return [i for i, other in enumerate(self.output_info) if other.group == output.group]
+
+    def apply_link(self, margins: Floats) -> Floats:
+        """Turn margins of shape (..., outputs) into predictions."""
+        predictions = np.empty_like(margins)
+        with np.errstate(over="ignore"):
+            for index, output in enumerate(self.output_info):
+                coupled = self.coupled_outputs(index)
+                if coupled[0] == index:
+                    together = slice(index, coupled[-1] + 1)
+                    predictions[..., together] = LINKS[output.link](margins[..., together])
+        return predictions
+
+    def parse_point(self, point: Mapping[Any, Value] | pd.Series) -> Point:
+        """Check a point and return it in the model's order, with plain values.
+
+        A row of the data may be given whole: its other columns are ignored.
+        """
+        if not isinstance(point, Mapping | pd.Series):
+            raise DataError(f"A point is a dict of feature to value, not {type(point).__name__}.")
+        given = {str(name): value for name, value in point.items()}
+        if not isinstance(point, pd.Series):
+            for name in given.keys() - self._positions.keys():
+                if self.data is None or name not in self.data:
+                    self.feature_index(name)
+        if absent := [name for name in self.names if name not in given]:
+            raise DataError(f"The point has no value for {listing(absent)}; give every feature.")
+        return {feature.name: feature.parse(given[feature.name]) for feature in self.features}
+
+    def cell(self, point: Mapping[Any, Value] | pd.Series) -> Segments:
+        """The segment of each feature at a point, shape (features,)."""
+        values = self.parse_point(point).values()
+        return np.array(
+            [f.segment(v) for f, v in zip(self.features, values, strict=True)], np.int32
+        )
+
+    def cells(self, rows: Any) -> Segments:
+        """The cell of each row of a table, shape (rows, features)."""
+        frame = self._table(rows)
+        cells = np.empty((len(frame), len(self.features)), np.int32)
+        for index, feature in enumerate(self.features):
+            cells[:, index] = feature.segments(frame[feature.name])
+        return cells
+
+    def _table(self, rows: Any) -> pd.DataFrame:
+        if isinstance(rows, Mapping | pd.Series):
+            rows = [self.parse_point(rows)]
+        frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
+        if isinstance(frame.columns, pd.RangeIndex) and frame.shape[1] == len(self.names):
+            return frame.set_axis(self.names, axis=1)
+        frame = frame.rename(columns=str)
+        if absent := [name for name in self.names if name not in frame]:
+            raise DataError(
+                f"The table lacks the model's features {listing(absent)}; "
+                f"its columns are {listing(frame.columns)}."
+            )
+        if twice := self._positions.keys() & set(frame.columns[frame.columns.duplicated()]):
+            raise DataError(f"The table has several columns named {listing(twice)}; keep one.")
+        return frame
+
+    def margins(self, cells: Segments) -> Floats:
+        """The raw sums, shape (rows, outputs), for cells of shape (rows, features)."""
+        margins = np.tile(self.base, (len(cells), 1))
+        add_margins(self.trees, np.require(cells, np.int32, ["C", "W"]), margins)
+        return margins
+
+    def predict(self, rows: Any) -> Floats:
+        """Predict as the source library does; probabilities for classifiers.
+
+        Parameters
+        ----------
+        rows : DataFrame, 2-D array, point or list of points
+            Columns are matched by name; an array's are taken in the model's order.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, outputs)
+        """
+        predictions = self.apply_link(self.margins(self.cells(rows)))
+        return predictions[:, 0] if len(self.output_info) == 1 else predictions
+
+    def with_data(self, rows: pd.DataFrame) -> Self:
+        """This model with real rows, which also set each feature's range."""
+        frame = self._table(rows)
+        if frame.empty:
+            raise DataError("The table has no rows; give one with data, or none.")
+        others = [name for name in frame.columns.unique() if name not in self._positions]
+        frame = frame[[*self.names, *others]].reset_index(drop=True).copy()
+        features = tuple(feature.fitted_to(frame[feature.name]) for feature in self.features)
+        model = replace(self, features=features, data=frame)
+        model.data_cells  # noqa: B018  Refuses rows that do not fit, now rather than later.
+        return model
+
+    @cached_property
+    def data_cells(self) -> Segments:
+        """The cell of each data row, shape (rows, features). Do not modify it."""
+        return self.cells(self.require_data("This"))
+
+    def require_data(self, purpose: str) -> pd.DataFrame:
+        """The data, or an error that says what needs it."""
+        if self.data is None:
+            raise DataError(f"{purpose} needs real rows; load the model with its data.")
+        return self.data
+
+    def row(self, index: int) -> Point:
+        """The point in one row of the data, counted from 0."""
+        data = self.require_data("Picking a row")
+        if not 0 <= index < len(data):
+            raise DataError(f"There is no row {index}; choose from 0 to {len(data) - 1}.")
+        return self.parse_point(data.iloc[index : index + 1].astype(object).iloc[0])
+
+    @cached_property
+    def typical_row(self) -> int:
+        """The data row closest to every column's median or commonest label."""
+        data = self.require_data("Picking a row")
+        rows = np.arange(0, len(data), -(-len(data) // _TYPICAL_SAMPLE))
+        distance = np.zeros(len(rows))
+        for feature, segments in zip(self.features, self.data_cells[rows].T, strict=True):
+            shares = np.bincount(segments, minlength=feature.n_segments) / len(rows)
+            oddness = (
+                0.5 - shares / 2 if feature.levels else abs(shares.cumsum() - shares / 2 - 0.5)
+            )
+            oddness[-1] = 1 - shares[-1]
+            distance += oddness[segments] ** 2
+        return int(rows[distance.argmin()])
+
+    def typical_point(self) -> Point:
+        """Where exploring starts: a typical real row or, without data, the middle segments."""
+        return dict(self._typical_point)
+
+    @cached_property
+    def _typical_point(self) -> Point:
+        if self.data is not None:
+            return self.row(self.typical_row)
+        return {
+            f.name: f.parse(f.values[0 if f.levels else f.n_values // 2]) for f in self.features
+        }
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of all that decides a prediction; data and display names are left out."""
+        digest = hashlib.sha256()
+        links = [(output.link, output.group) for output in self.output_info]
+        digest.update(repr((links, [(f.name, f.levels) for f in self.features])).encode())
+        for array in (self.base, *self.trees, *(feature.cuts for feature in self.features)):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something from this model once, for all threads, and keep it with the model."""
+        entry = self.__dict__.setdefault("_derived", {}).setdefault(key, [threading.RLock()])
+        with entry[0]:
+            if len(entry) == 1:
+                entry.append(compute())
+        return entry[1]

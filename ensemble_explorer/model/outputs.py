@@ -1,0 +1,68 @@
+"""A model's outputs, and the links that turn margins into predictions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .numbers import Floats, format_number
+
+Link = Literal[
+    "identity", "sigmoid", "exp", "softplus", "signed_square", "step", "softmax", "sorted"
+]
+
+
+def _softmax(margins: Floats) -> Floats:
+    weights = np.exp(margins - margins.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+# Every link that is not joint is non-decreasing, so a search can work on the margin.
+LINKS: dict[Link, Callable[[Floats], Floats]] = {
+    "identity": lambda margins: margins,
+    "sigmoid": lambda margins: np.exp(-np.logaddexp(0, -margins)),
+    "exp": np.exp,
+    "softplus": lambda margins: np.logaddexp(0, margins),
+    "signed_square": lambda margins: margins * np.abs(margins),
+    "step": lambda margins: (margins > 0).astype(np.float64),
+    "softmax": _softmax,
+    "sorted": lambda margins: np.sort(margins, axis=-1),
+}
+JOINT_LINKS = ("softmax", "sorted")
+
+
+@dataclass(frozen=True)
+class Output:
+    """One predicted quantity.
+
+    Attributes
+    ----------
+    name : str
+    link : str
+        Importers fold any factor on the margin into the leaves.
+    probability : bool
+        Whether the prediction is the chance of a class.
+    group : int
+        Outputs of one source model share a group; a joint link acts on the whole group.
+    label, unit : str
+        For display only.
+    """
+
+    name: str
+    link: Link = "identity"
+    probability: bool = False
+    group: int = 0
+    label: str = ""
+    unit: str = ""
+
+    @property
+    def title(self) -> str:
+        """The name to show."""
+        return self.label or self.name
+
+    def format(self, prediction: float) -> str:
+        """A prediction as plain text, with its unit."""
+        if self.probability:
+            return f"{prediction:.1%}"
+        return f"{format_number(prediction)} {self.unit}".rstrip()
