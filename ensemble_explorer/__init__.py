@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from .errors import ExplorerError
 
 if TYPE_CHECKING:
+    from .analysis.local import local_dependence as local_dependence
     from .model.combining import combine as combine
     from .model.constraints import Constraints as Constraints
     from .model.ensemble import Model as Model
 
 # Names are imported on first use, so that a command pays only for what it runs.
 _HOMES = {
+    "local_dependence": "analysis.local",
     "Constraints": "model.constraints",
     "Model": "model.ensemble",
     "combine": "model.combining",

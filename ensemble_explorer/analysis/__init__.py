@@ -1,0 +1,1 @@
+"""What a model does around a point and over its data."""
