@@ -7,6 +7,8 @@ from .errors import ExplorerError
 
 if TYPE_CHECKING:
     from .analysis.local import local_dependence as local_dependence
+    from .data.tables import read_table as read_table
+    from .importers.demos import demo as demo
     from .model.combining import combine as combine
     from .model.constraints import Constraints as Constraints
     from .model.ensemble import Model as Model
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 # Names are imported on first use, so that a command pays only for what it runs.
 _HOMES = {
     "local_dependence": "analysis.local",
+    "demo": "importers.demos",
+    "read_table": "data.tables",
     "Constraints": "model.constraints",
     "Model": "model.ensemble",
     "combine": "model.combining",

@@ -1,0 +1,1 @@
+"""Reading tables and descriptions, training a default model, and the demos."""
