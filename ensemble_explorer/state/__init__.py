@@ -1,0 +1,1 @@
+"""What a visitor has set and started, as Param classes without widgets."""

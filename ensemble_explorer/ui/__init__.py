@@ -1,0 +1,1 @@
+"""Panel viewers. Each depends on an `ExplorerState` alone."""
