@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .analysis.local import local_dependence as local_dependence
     from .data.tables import read_table as read_table
     from .importers.demos import demo as demo
+    from .importers.loading import load as load
     from .model.combining import combine as combine
     from .model.constraints import Constraints as Constraints
     from .model.ensemble import Model as Model
@@ -21,6 +22,7 @@ _HOMES = {
     "Constraints": "model.constraints",
     "Model": "model.ensemble",
     "combine": "model.combining",
+    "load": "importers.loading",
 }
 
 __all__ = ["ExplorerError", *_HOMES]

@@ -1,0 +1,1 @@
+"""Each library's models, put on the segment grid."""

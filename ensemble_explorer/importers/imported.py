@@ -1,0 +1,145 @@
+"""What every importer returns, and the steps that they share."""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import ModelError
+from ..model.ensemble import Model
+from ..model.features import Feature, Value
+from ..model.grid import MAX_FEATURES, RawTrees, build_trees
+from ..model.numbers import Floats
+from ..model.outputs import Link, Output
+
+MAX_OUTPUTS = 10_000
+MAX_CATEGORY_TESTS = 1_000_000_000  # One feature's categories times its splits.
+
+UNNAMED_OUTPUT = "prediction"
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A model as its library sees it, before it meets the data.
+
+    Attributes
+    ----------
+    model : Model
+    named : bool
+        Whether the features' names are real, and not made up from their positions.
+    predict : callable, optional
+        The live model's own predictions for a table with a column per feature.
+    recipe : str, optional
+        What `train` stored in the model.
+    """
+
+    model: Model
+    named: bool = True
+    predict: Callable[[pd.DataFrame], ArrayLike] | None = None
+    recipe: str | None = None
+
+
+def damaged(fault: str) -> ModelError:
+    """The error for a model that its library would not have written."""
+    return ModelError(f"The model is damaged: {fault}; save it again from its library.")
+
+
+@contextmanager
+def distrusting(library: str) -> Iterator[None]:
+    """Report a file whose fields are absent or of the wrong kind as damaged."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except KeyError as error:
+        raise damaged(f"it lacks {library}'s entry {str(error)[:60]}") from error
+    except (
+        ArithmeticError,
+        AttributeError,
+        IndexError,
+        RecursionError,
+        TypeError,
+        ValueError,
+        struct.error,
+    ) as error:
+        raise damaged(f"it is cut short or is not in {library}'s format") from error
+
+
+def checked_count(count: Any, what: str, most: int) -> int:
+    """A count from a file, before anything of that size is allocated."""
+    if not 0 <= int(count) <= most:
+        raise ModelError(f"The model has {int(count):,} {what}; train one with at most {most:,}.")
+    return int(count)
+
+
+def feature_names(names: Sequence[Any] | None, count: Any) -> list[str]:
+    """The features' own names or, without any, ``f0``, ``f1`` and so on."""
+    count = checked_count(count, "features", MAX_FEATURES)
+    if names is None or not len(names):
+        return [f"f{index}" for index in range(count)]
+    if len(names) != count:
+        raise damaged(f"it has {len(names)} names for {count} features")
+    return [str(name) for name in names]
+
+
+def plain_labels(labels: Any) -> tuple[Value, ...]:
+    """Labels as Python's own scalars."""
+    return tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
+
+
+def value_outputs(count: int, link: Link = "identity") -> tuple[Output, ...]:
+    """The outputs of a model that predicts quantities."""
+    if checked_count(count, "outputs", MAX_OUTPUTS) == 1:
+        return (Output(UNNAMED_OUTPUT, link),)
+    return tuple(Output(f"{UNNAMED_OUTPUT} {index}", link) for index in range(count))
+
+
+def class_outputs(
+    count: int, link: Link, classes: Sequence[Any] | None = None
+) -> tuple[Output, ...]:
+    """A classifier's outputs. A single one is the chance of the second of two classes."""
+    n_classes = max(checked_count(count, "outputs", MAX_OUTPUTS), 2)
+    labels = range(n_classes) if classes is None or len(classes) != n_classes else classes
+    return tuple(Output(str(label), link, probability=True) for label in list(labels)[-count:])
+
+
+def assemble(
+    raw: RawTrees, features: Sequence[Feature], outputs: Sequence[Output], base: ArrayLike = 0.0
+) -> Model:
+    """Check raw trees and make a model of them."""
+    if not outputs:
+        raise damaged("it has no outputs")
+    for feature in features:
+        if len(set(feature.levels)) < len(feature.levels):
+            raise damaged(f"it lists a category of {feature.name!r} twice")
+    trees, features = build_trees(raw, features, len(outputs))
+    start = np.broadcast_to(np.asarray(base, np.float64), len(outputs)).copy()
+    return Model(features, tuple(outputs), trees, start)
+
+
+def category_matrix(
+    n_splits: int, split: NDArray[np.integer], listed: NDArray[np.integer], codes: Sequence[int]
+) -> NDArray[np.bool_]:
+    """Which segments each split lists, shape (splits, segments), from (split, code) pairs.
+
+    ``codes`` holds the library's code for each level. "Unseen" and "missing" are not listed.
+    """
+    checked_count(n_splits * len(codes), "category tests on one feature", MAX_CATEGORY_TESTS)
+    members = np.zeros((n_splits, len(codes) + 2), np.bool_)
+    level = pd.Index(codes).get_indexer(listed)
+    members[split[level >= 0], level[level >= 0]] = True
+    return members
+
+
+def level_codes(feature: Feature, column: pd.Series, codes: Sequence[int]) -> Floats:
+    """A column of labels as the library's codes, with NaN for missing."""
+    return np.array([*codes, max(codes) + 1, np.nan])[feature.segments(column)]
+
+
+def with_features(model: Model, **changes: Any) -> Model:
+    """The model with the same change made to every feature."""
+    return replace(model, features=tuple(replace(f, **changes) for f in model.features))
