@@ -72,6 +72,7 @@ class ExplorerState(param.Parameterized):
 
     view: Any = param.String("features", doc="The open tab.")
     step: Any = param.ClassSelector(class_=Step, doc="The step that the rule view explains.")
+    result: Any = param.Parameter(doc="The `SearchResult` on show, or None.")
     message: Any = param.String("", doc="One line about what was just refused or went wrong.")
 
     def __init__(self, model: Model, *, client: Any = None, time_limit: float = TIME_LIMIT) -> None:

@@ -1,0 +1,186 @@
+"""Where a feature's values and segments lie along a chart or a slider."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model.ensemble import Model
+from ..model.features import MISSING, Feature, Value, is_missing
+from ..model.numbers import Floats, format_number
+
+_MISSING_SHARE, _MISSING_GAP = 0.07, 0.03
+_KEY_STEPS = {"ArrowLeft": -1, "ArrowDown": -1, "ArrowRight": 1, "ArrowUp": 1}
+_PAGE_STEPS = {"PageDown": -0.1, "PageUp": 0.1}
+
+
+class Bars(NamedTuple):
+    """Bar ``i`` spans pixels ``left[i]`` to ``right[i]``, and stands for the segments from
+    ``first[i]`` to the next bar's first: one, unless several share a pixel.
+    """
+
+    left: Floats
+    right: Floats
+    first: NDArray[np.intp]
+
+
+def axis_of(model: Model, index: int, value: Value = 0) -> "Axis":
+    """A feature's axis, shared by all visitors.
+
+    It has a place for "missing" unless the data never lacks the feature and ``value`` is there.
+    """
+    feature = model.features[index]
+    with_missing = is_missing(value) or model.derived(
+        ("may be missing", index),
+        lambda: (
+            feature.accepts_missing
+            and (model.data is None or bool(model.data[feature.name].isna().any()))
+        ),
+    )
+    return model.derived(("axis", index, with_missing), lambda: Axis(feature, with_missing))
+
+
+class Axis:
+    """Positions run from 0 to 1: the range or the levels, then perhaps a slot for "missing"."""
+
+    def __init__(self, feature: Feature, with_missing: bool) -> None:
+        self.feature = feature
+        self.with_missing = with_missing
+        self.end = 1 - _MISSING_SHARE - _MISSING_GAP if with_missing else 1.0
+        # Each whole number or level sits in the middle of a slot of its own.
+        if feature.levels:
+            self._low, self._high = -0.5, len(feature.levels) - 0.5
+        else:
+            pad = 0.5 if feature.whole or feature.low == feature.high else 0.0
+            self._low, self._high = feature.low - pad, feature.high + pad
+        self._bars: tuple[int, Bars] | None = None
+
+    def _share(self, number: Value) -> Value:
+        return np.clip((number - self._low) / (self._high - self._low), 0, 1) * self.end
+
+    @cached_property
+    def edges(self) -> Floats:
+        """Ordinary segment ``i`` lies from ``edges[i]`` to ``edges[i + 1]``."""
+        feature = self.feature
+        if feature.levels:
+            return np.linspace(0, self.end, feature.n_values + 1)
+        return self._share(np.ceil(feature.edges) - 0.5 if feature.whole else feature.edges)
+
+    @property
+    def missing_span(self) -> tuple[float, float]:
+        """Where "missing" lies, if ``with_missing``."""
+        return 1 - _MISSING_SHARE, 1.0
+
+    @cached_property
+    def segments(self) -> NDArray[np.intp]:
+        """The segments that have a place: those with a value in range, then perhaps missing."""
+        feature = self.feature
+        if feature.levels:
+            ordinary = np.arange(feature.n_values)
+        else:
+            ordinary = np.flatnonzero(np.less_equal(*feature.spans(feature.low, feature.high)))
+        return np.append(ordinary, feature.missing_segment) if self.with_missing else ordinary
+
+    def bars(self, width: int) -> Bars:
+        """The bars at a width in pixels. ``first`` counts along `segments`."""
+        known = self._bars
+        if known is None or known[0] != width:
+            ordinary = self.segments[:-1] if self.with_missing else self.segments
+            end = round(self.end * width)
+            starts = np.minimum(np.rint(self.edges[ordinary] * width), end - 1)
+            first = np.flatnonzero(np.diff(starts, prepend=-1))
+            left, right = starts[first], np.append(starts[first][1:], end)
+            if self.with_missing:
+                left = np.append(left, round(self.missing_span[0] * width))
+                right, first = np.append(right, width), np.append(first, len(ordinary))
+            known = self._bars = width, Bars(left, right, first)
+        return known[1]
+
+    def position(self, value: Value) -> float:
+        """Where a value lies; one beyond the range, at the nearer end."""
+        if is_missing(value):
+            return sum(self.missing_span) / 2
+        number = self.feature.segment(value) if self.feature.levels else value
+        return min(max((number - self._low) / (self._high - self._low), 0.0), 1.0) * self.end
+
+    def value_at(self, position: float) -> Value:
+        """A readable value in the segment at a position."""
+        if self.with_missing and position > self.end + _MISSING_GAP / 2:
+            return MISSING
+        return self.ordinary_value_at(position)
+
+    def ordinary_value_at(self, position: float) -> Value:
+        """As `value_at`, but never missing."""
+        feature = self.feature
+        number = self._low + min(max(position / self.end, 0), 1) * (self._high - self._low)
+        if feature.levels:
+            return feature.levels[min(max(round(number), 0), feature.n_values - 1)]
+        number = min(max(round(number) if feature.whole else number, feature.low), feature.high)
+        return self._value_in(feature.segment(number), round(number, feature.decimals))
+
+    def _value_in(self, segment: int, near: float | None = None) -> Value:
+        feature = self.feature
+        if segment == feature.missing_segment:
+            return MISSING
+        if feature.levels:
+            return feature.levels[segment]
+        low = max(float(feature.edges[segment]), feature.low)
+        high = min(math.nextafter(feature.edges[segment + 1], -math.inf), feature.high)
+        if feature.whole:
+            low, high = math.ceil(low), math.floor(high)
+        near = round(low / 2 + high / 2, feature.decimals) if near is None else near
+        return feature.nearest(near, low, high)
+
+    def slid(self, value: Value, at: float | None, key: str | None) -> Value:
+        """The value after a pointer went to ``at``, or after a key.
+
+        Arrows go to the next segment, so that each press can change the prediction; Page Up and
+        Page Down go at least a tenth of the way; Home and End go to the ends.
+        """
+        if at is not None:
+            return self.value_at(at)
+        if key in ("Home", "End"):
+            return self.ordinary_value_at(float(key == "End"))
+        direction = _KEY_STEPS.get(str(key)) or _PAGE_STEPS.get(str(key), 0)
+        # A forest's segments are far too fine to walk one by one.
+        least = direction if key in _PAGE_STEPS else direction / 500
+        jumped = self.ordinary_value_at(self.position(value) + least)
+        here, there = self.feature.segment(value), self.feature.segment(jumped)
+        if (there - here) * direction > 0 or (key in _PAGE_STEPS and not self.feature.levels):
+            return jumped
+        place = self.segments.searchsorted(here, "right" if direction > 0 else "left")
+        place -= direction < 0
+        if 0 <= place < len(self.segments):
+            return self._value_in(int(self.segments[place]))
+        return value if is_missing(value) else self.ordinary_value_at(float(direction > 0))
+
+    def ticks(self, most: int) -> list[tuple[float, str]]:
+        """Round values of a numeric feature, as positions with their text."""
+        feature = self.feature
+        values = round_values(feature.low, feature.high, most, whole=feature.whole)
+        return [(self.position(v), feature.value_labels.get(v) or short_number(v)) for v in values]
+
+
+def round_step(span: float, most: int) -> float:
+    """The smallest of 1, 2, 5, 10, 20… that cuts a span into at most that many parts."""
+    unit = 10.0 ** math.floor(math.log10(span / most))
+    return next(unit * factor for factor in (1, 2, 5, 10, 20) if span <= most * unit * factor)
+
+
+def round_values(low: float, high: float, most: int, *, whole: bool = False) -> list[float]:
+    """Evenly spaced round numbers from ``low`` to ``high``."""
+    if not low < high:
+        return [low]
+    step = max(round_step(high - low, most), whole)
+    counts = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+    return [float(f"{count * step:.14g}") for count in counts]
+
+
+def short_number(value: float) -> str:
+    """A round number in few characters, such as 250k."""
+    for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
+        if max(size, 1e4) <= abs(value) < 1e15:
+            return format_number(value / size, 7) + suffix
+    return format_number(value, 7)

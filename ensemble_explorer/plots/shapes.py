@@ -1,0 +1,108 @@
+"""Coloured rectangles, from which the feature view and the rule view are drawn."""
+
+from enum import IntEnum
+from typing import Any
+
+import holoviews as hv
+import holoviews.plotting.bokeh
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# Blue against orange survives every common kind of colour blindness.
+HIGHER, LOWER, NEUTRAL, AVERAGE = "#3d7fe0", "#ee8a35", "#8d99ad", "#8a5cf0"
+
+
+class Ink(IntEnum):
+    """A colour. Pale ones are translucent, so that each works on both themes."""
+
+    HIGHER = 0
+    LOWER = 1
+    SAME = 2
+    FADED_HIGHER = 3
+    FADED_LOWER = 4
+    FADED_SAME = 5
+    FEW_ROWS = 6
+    SOME_ROWS = 7
+    MANY_ROWS = 8
+    MOST_ROWS = 9
+    TRACK = 10
+    HOLDS = 11
+    FAILS = 12
+    TRUE_RULE = 13
+
+
+_PALETTE = [
+    *(f"{colour}e6" for colour in (HIGHER, LOWER)),
+    f"{NEUTRAL}b3",
+    *(f"{colour}40" for colour in (HIGHER, LOWER, NEUTRAL)),
+    *(f"#6b7890{alpha}" for alpha in ("38", "70", "b0", "ff")),
+    f"{NEUTRAL}4d",
+    "#1f9d6b",
+    f"{NEUTRAL}cc",
+    "#2fb87524",
+]
+_COLUMNS = ("x0", "y0", "x1", "y1", "ink")
+
+
+class Shapes:
+    """Rectangles in pixels, measured from the top left; later ones cover earlier ones."""
+
+    def __init__(self) -> None:
+        self._parts: list[NDArray[np.float64]] = [np.empty((5, 0))]
+
+    def add(
+        self, left: ArrayLike, top: ArrayLike, right: ArrayLike, bottom: ArrayLike, ink: ArrayLike
+    ) -> None:
+        """Add one rectangle or, given arrays, many."""
+        columns = (left, top, right, bottom, ink)
+        part = np.empty((5, np.broadcast(*columns).size))
+        for row, column in zip(part, columns, strict=True):
+            row[:] = column
+        self._parts.append(part)
+
+    def within(self, width: float, height: float) -> NDArray[np.float32]:
+        """The columns of `rectangles`, for a window of that size."""
+        # Edges between pixels would leave pale seams between neighbours.
+        # Bokeh shifts all that it draws by half a pixel.
+        columns = np.concatenate(self._parts, axis=1)
+        columns[:4] = np.rint(columns[:4]) - 0.5
+        columns[[0, 2]] /= width
+        columns[[1, 3]] = 1 - columns[[1, 3]] / height
+        return columns.astype(np.float32)
+
+
+def rectangles(columns: NDArray[np.float32]) -> hv.Rectangles:
+    """The element for `Shapes.within`, in the unit square."""
+    return hv.Rectangles(
+        dict(zip(_COLUMNS, columns, strict=True)), vdims="ink", datatype=["dictionary"]
+    )
+
+
+def bare(plot: hv.DynamicMap) -> hv.DynamicMap:
+    """Style a map of `rectangles` to fill its box, with nothing around or behind them."""
+    return plot.opts(
+        backend="bokeh",
+        color="ink",
+        cmap=_PALETTE,
+        clim=(-0.5, len(_PALETTE) - 0.5),
+        line_color=None,
+        xlim=(0, 1),
+        ylim=(0, 1),
+        padding=0,
+        border=0,
+        xaxis=None,
+        yaxis=None,
+        toolbar=None,
+        default_tools=[],
+        show_frame=False,
+        show_legend=False,
+        show_title=False,
+        shared_axes=False,
+        responsive=True,
+        hooks=[_clear_background],
+    )
+
+
+def _clear_background(plot: Any, _: Any) -> None:
+    # WebGL, the default, is several times slower on machines without a graphics card.
+    plot.state.update(background_fill_color=None, border_fill_color=None, output_backend="canvas")

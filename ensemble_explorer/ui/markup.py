@@ -1,0 +1,110 @@
+"""HTML described as data. Text is only ever text, so no name can become markup or maths."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+Node = tuple[str, dict[str, Any], list[Any]]
+
+# Outlines on a 24 by 24 grid, drawn here so that the page asks no other host for them.
+_ICONS = {
+    "back": "M19 12H5M11 6l-6 6 6 6",
+    "check": "M5 12.5l4.5 4.5L19 7.5",
+    "close": "M6 6l12 12M18 6L6 18",
+    "dice": "M7 4h10a3 3 0 013 3v10a3 3 0 01-3 3H7a3 3 0 01-3-3V7a3 3 0 013-3z"
+    "M8.5 8.5h.1M15.5 15.5h.1M12 12h.1M15.5 8.5h.1M8.5 15.5h.1",
+    "down": "M12 5v14M6 13l6 6 6-6",
+    "download": "M12 4v11M7 10.5l5 5 5-5M5 20h14",
+    "fold": "M9 6l6 6-6 6",
+    "hide": "M3 12c2-4 5-6 9-6s7 2 9 6c-2 4-5 6-9 6s-7-2-9-6zM4 4l16 16",
+    "info": "M12 3a9 9 0 100 18 9 9 0 000-18zM12 11v5.5M12 7.7v.1",
+    "limit": "M4 5v14M20 5v14M8 12h8M10 9.5L7.5 12l2.5 2.5M14 9.5l2.5 2.5-2.5 2.5",
+    "lock": "M6.5 11h11a1 1 0 011 1v7a1 1 0 01-1 1h-11a1 1 0 01-1-1v-7a1 1 0 011-1z"
+    "M8 11V8a4 4 0 018 0v3",
+    "unlock": "M6.5 11h11a1 1 0 011 1v7a1 1 0 01-1 1h-11a1 1 0 01-1-1v-7a1 1 0 011-1z"
+    "M8 11V7a4 4 0 017.7-1.5",
+    "plus": "M12 5v14M5 12h14",
+    "redo": "M15 5l5 5-5 5M20 10H9a5 5 0 000 10h3",
+    "rules": "M9 6h11M9 12h11M9 18h11M4.5 6h.1M4.5 12h.1M4.5 18h.1",
+    "search": "M11 4a7 7 0 100 14 7 7 0 000-14zM16 16l4.5 4.5",
+    "show": "M3 12c2-4 5-6 9-6s7 2 9 6c-2 4-5 6-9 6s-7-2-9-6zM12 10a2 2 0 100 4 2 2 0 000-4z",
+    "target": "M12 3.5a8.5 8.5 0 100 17 8.5 8.5 0 000-17zM12 8.5a3.5 3.5 0 100 7 3.5 3.5 0 000-7z",
+    "theme": "M20 14.5A8.5 8.5 0 019.5 4 8.5 8.5 0 1020 14.5z",
+    "undo": "M9 5l-5 5 5 5M4 10h11a5 5 0 010 10h-3",
+    "up": "M12 19V5M6 11l6-6 6 6",
+    "upload": "M12 16V5M7 9.5l5-5 5 5M5 20h14",
+    "warning": "M12 4L2.8 20h18.4zM12 10v4.5M12 17.3v.1",
+}
+
+
+def h(selector: str, *children: Any, **attributes: Any) -> Node:
+    """An element, such as ``h("button.primary", "Apply", on_click=("apply", 3))``.
+
+    Parameters
+    ----------
+    selector : str
+        The tag and its classes, joined by dots.
+    children
+        Text, elements, or iterables of them. None and False are skipped.
+    attributes
+        Underscores become hyphens. None leaves one out, and so does False except for
+        ``aria_*``. ``key`` keeps an element, with its focus, when its siblings change.
+        ``on_*`` names an action and its first arguments; see `Surface`.
+    """
+    tag, classes = _split(selector)
+    plain = {"class": classes} if classes else {}
+    for name, value in attributes.items():
+        if isinstance(value, bool) and name.startswith("aria"):
+            value = "true" if value else "false"
+        if value is not None and value is not False:
+            plain[name.replace("_", "-")] = value
+    return tag, plain, flatten(children)
+
+
+@lru_cache(maxsize=1024)
+def _split(selector: str) -> tuple[str, str]:
+    tag, *classes = selector.split(".")
+    return tag or "div", " ".join(classes)
+
+
+def flatten(children: Iterable[Any]) -> list[Any]:
+    """Text and elements in one list."""
+    flat = []
+    for child in children:
+        if isinstance(child, str) or (
+            isinstance(child, tuple) and len(child) == 3 and isinstance(child[1], dict)
+        ):
+            flat.append(child)
+        elif isinstance(child, Iterable):
+            flat += flatten(child)
+        elif child is not None and child is not False:
+            flat.append(str(child))
+    return flat
+
+
+@lru_cache
+def icon(name: str) -> Node:
+    """A small decorative picture."""
+    return h("svg.icon", h("path", d=_ICONS[name]), viewBox="0 0 24 24", aria_hidden=True)
+
+
+def icon_button(name: str, label: str, **attributes: Any) -> Node:
+    """A button that shows only a picture, and has ``label`` as its name and hint."""
+    return h("button.tool", icon(name), aria_label=label, title=label, **attributes)
+
+
+def select(label: str, options: Iterable[tuple[Any, str]], chosen: Any, **attributes: Any) -> Node:
+    """A drop-down list of ``(value, text)``. Its action gets the value as text."""
+    choices = (h("option", text, value=str(value)) for value, text in options)
+    return h("select", choices, value=str(chosen), aria_label=label, **attributes)
+
+
+def checkbox(label: Any, checked: bool, *, title: str | None = None, **attributes: Any) -> Node:
+    """A tick box with its words. Its action gets True or False."""
+    tick = h("input", type="checkbox", checked=bool(checked), **attributes)
+    return h("label.check", tick, h("span", label), title=title)
+
+
+def box(left: float, top: float, width: float, height: float) -> str:
+    """The ``style`` that puts an element at a place, in pixels."""
+    return f"left:{left:.0f}px;top:{top:.0f}px;width:{width:.0f}px;height:{height:.0f}px"
