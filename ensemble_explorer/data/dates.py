@@ -14,6 +14,11 @@ PARTS: dict[str, dict[int, str]] = {
 }
 
 
+def is_dates(column: object) -> bool:
+    """Whether a column holds dates."""
+    return isinstance(column, pd.Series) and column.dtype.kind == "M"
+
+
 def date_part(dates: pd.Series, part: str) -> pd.Series:
     """One of `PARTS` for each date, named as a feature. Monday is weekday 1."""
     codes = dates.dt.weekday + 1 if part == "weekday" else getattr(dates.dt, part)
@@ -25,7 +30,6 @@ def with_date_parts(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     parts = []
     for name in names:
         column, _, part = name.rpartition("_")
-        if name not in table and part in PARTS and column in table:
-            if pd.api.types.is_datetime64_any_dtype(table[column]):
-                parts.append(date_part(table[column], part))
+        if name not in table and part in PARTS and is_dates(table.get(column)):
+            parts.append(date_part(table[column], part))
     return pd.concat([table, *parts], axis=1) if parts else table

@@ -1,10 +1,123 @@
 """Reading a table as people save it."""
 
-from os import PathLike
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+
+from ..errors import DataError
+from ..model.features import Feature
+from .cells import check_shape, check_size, text_cells, workbook_cells
+from .columns import typed_table
+from .dates import with_date_parts
+from .layout import find_columns, tidy
+from .numbers import MARKS
+
+_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".xlsm", ".xlsb", ".ods")
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+TABLE_SUFFIXES = (".csv", ".tsv", *_WORKBOOK_SUFFIXES, *_PARQUET_SUFFIXES)
 
 
-def read_table(path: str | PathLike[str]) -> pd.DataFrame:
-    """Read a CSV file."""
-    return pd.read_csv(path)
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    header: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    missing: str | Iterable[object] = (),
+    features: Sequence[Feature] = (),
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel or Parquet file.
+
+    The options settle what a file leaves ambiguous; an error names the one that is needed.
+
+    Parameters
+    ----------
+    path : path
+    decimal : {".", ","}, optional
+        The file's decimal mark. The other one then marks thousands.
+    day_first : bool, optional
+        Whether 01/02/2024 is the first of February.
+    header : int, optional
+        The row with the columns' names, counted from 1; 0 if there is none.
+    separator, encoding, sheet : str, optional
+    missing : str or iterable, optional
+        More spellings of a missing value, such as ``-999``.
+    features : sequence of Feature, optional
+        Those of the model that the table is for. Columns and labels take the model's spelling,
+        and the parts of dates that it needs are added.
+
+    Returns
+    -------
+    DataFrame
+        Columns of numbers, dates, truth values or text.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"A table is a DataFrame or a file's path, not {type(path).__name__}.")
+    if decimal is not None and decimal not in MARKS:
+        raise DataError(f"The decimal mark is '.' or ',', not {decimal!r}.")
+    path = Path(path).expanduser()
+    suffix, names = path.suffix.lower(), [feature.name for feature in features]
+    try:
+        if suffix in _PARQUET_SUFFIXES:
+            table = _read_parquet(path)
+            return with_date_parts(table.rename(columns=respellings(table, names)), names)
+        check_size(path.stat().st_size)
+        if suffix in _WORKBOOK_SUFFIXES:
+            cells = workbook_cells(path, sheet)
+        else:
+            cells = text_cells(path, encoding, separator)
+        columns = find_columns(cells, header)
+        spelled = respellings([column.name for column in columns], names)
+        table = typed_table(
+            [replace(column, name=spelled.get(column.name, column.name)) for column in columns],
+            separator=cells.separator,
+            decimal=decimal,
+            day_first=day_first,
+            missing=[missing] if isinstance(missing, str) else [*map(str, missing)],
+            labels={f.name: f.levels for f in features if {*map(type, f.levels)} == {str}},
+        )
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        raise DataError(f"Cannot open {path}: {reason}; check the path.") from None
+    except DataError as error:
+        raise DataError(f"Cannot read {path.name}: {error}") from None
+    return with_date_parts(table, names)
+
+
+def respellings(present: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
+    """Map names to the wanted ones from which they differ only in case, spaces or underscores."""
+
+    def key(name: str) -> str:
+        return " ".join(tidy(name).casefold().replace("_", " ").split())
+
+    spare, lacking = set(present) - set(wanted), set(wanted) - set(present)
+    candidates: dict[str, list[str]] = {}
+    for name in [*spare, *lacking]:
+        candidates.setdefault(key(name), []).append(name)
+    pairs = (names for names in candidates.values() if len(names) == 2)
+    return {first: second for first, second in pairs if first in spare and second in lacking}
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    path.stat()  # Arrow's error for an absent file says less.
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            check_shape(file.metadata.num_rows, file.metadata.num_columns)
+            table = file.read()
+        fields = [
+            f.with_type(pa.float64()) if pa.types.is_decimal(f.type) else f for f in table.schema
+        ]
+        frame = table.cast(pa.schema(fields, table.schema.metadata)).to_pandas(date_as_object=False)
+    except (pa.ArrowException, ValueError) as error:
+        reason = str(error).partition("\n")[0]
+        raise DataError(f"it is not a readable Parquet file ({reason}); save it again.") from None
+    return frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
