@@ -1,4 +1,4 @@
-"""Compiled walks that free one feature of a cell at a time."""
+"""Compiled walks that move some features of a cell while the others stay."""
 
 from ..model._kernels import goes_left
 from ..model.compiling import lean_kernel
@@ -99,3 +99,59 @@ def fill_segment_margins(
             for row in range(here - 1, offsets[feature] - 1, -1):
                 total += margins[row, k]
                 margins[row, k] = total
+
+
+@lean_kernel
+def fill_many_segment_margins(
+    trees: Trees, cells: Ints, scratch: Ints, margins: Floats, current: Floats
+) -> None:
+    """`fill_segment_margins` for each of ``cells``, whose index leads in both results."""
+    for row in range(len(cells)):
+        fill_segment_margins(trees, cells[row], scratch, margins[row], current[row])
+
+
+@lean_kernel
+def add_contributions(
+    trees: Trees, cell: Ints, references: Ints, sides: Ints, scratch: Ints, totals: Floats
+) -> None:
+    """Add to ``totals`` (features, outputs) the Shapley values of ``cell`` against each reference.
+
+    A leaf is reached when some features are taken from the cell and some from the reference, and
+    its value is shared among just those. ``sides`` starts as a zero per feature, and ``scratch``
+    has three columns and a row per level of depth.
+    """
+    # Column 0 lists the features whose side is decided. The others stack the branches that the
+    # reference takes: their node, and how many features were decided above them.
+    for tree in range(len(trees.output)):
+        for row in range(len(references)):
+            node, decided, top = trees.roots[tree], 0, 0
+            while True:
+                feature = trees.feature[node]
+                if feature != LEAF:
+                    ours = goes_left(trees, node, cell[feature])
+                    theirs = goes_left(trees, node, references[row, feature])
+                    if ours != theirs and not sides[feature]:
+                        scratch[top, 1] = node + 1 if theirs else trees.right[node]
+                        scratch[top, 2] = decided
+                        scratch[decided, 0], sides[feature] = feature, 1
+                        top, decided = top + 1, decided + 1
+                    left = theirs if sides[feature] < 0 else ours
+                    node = node + 1 if left else trees.right[node]
+                    continue
+                from_cell, from_reference, weight = 0, 0, 1.0
+                for index in range(decided):
+                    taken = sides[scratch[index, 0]] > 0
+                    from_cell, from_reference = from_cell + taken, from_reference + (not taken)
+                    weight *= (from_cell if taken else from_reference) / (index + 1)
+                for index in range(decided):
+                    feature = scratch[index, 0]
+                    share = weight / (from_cell if sides[feature] > 0 else -from_reference)
+                    for k in range(trees.width[tree]):
+                        totals[feature, trees.output[tree] + k] += share * trees.value[node, k]
+                for index in range(scratch[top - 1, 2] if top else 0, decided):
+                    sides[scratch[index, 0]] = 0
+                if not top:
+                    break
+                top -= 1
+                node, decided = scratch[top, 1], scratch[top, 2] + 1
+                sides[scratch[decided - 1, 0]] = -1

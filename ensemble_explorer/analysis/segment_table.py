@@ -49,5 +49,5 @@ def segment_table(model: Model, predictions: Floats) -> pd.DataFrame:
     # Building a DataFrame takes far longer than the trees do, so a finished one is copied.
     segments, template = model.derived("segment table", lambda: _layout(model))
     table = template.copy()
-    table.isetitem(-1 % table.shape[1], predictions.take(segments, axis=0).ravel())
+    table.isetitem(table.shape[1] - 1, predictions.take(segments, axis=0).ravel())
     return table

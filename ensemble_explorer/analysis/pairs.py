@@ -1,0 +1,61 @@
+"""What the model would predict if two features of a point moved together."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..errors import DataError
+from ..model.ensemble import Model
+from ..model.features import Segments, Value
+from ..model.numbers import Floats
+from .local import segment_margin_blocks
+from .segment_table import listed_segments, segment_columns
+
+MAX_ROWS = 10_000_000
+
+Choice = tuple[int, NDArray[np.integer]]  # A feature's position, and some of its segments.
+
+
+def pair_predictions(model: Model, cell: Segments, first: Choice, second: Choice) -> Floats:
+    """The predictions at every two chosen segments, shape (first's, second's, outputs)."""
+    if first[0] == second[0]:
+        raise DataError(f"Both features are {model.names[first[0]]!r}; choose two different ones.")
+    if len(first[1]) > len(second[1]):
+        return pair_predictions(model, cell, second, first).swapaxes(0, 1)
+    cells = np.tile(cell, (len(first[1]), 1))
+    cells[:, first[0]] = first[1]
+    wanted = model.trees.offsets[second[0]] + second[1]
+    blocks = [margins[:, wanted] for margins in segment_margin_blocks(model, cells)]
+    return model.apply_link(np.concatenate(blocks))
+
+
+def pair_dependence(
+    model: Model, point: Mapping[Any, Value] | pd.Series, x: Hashable, y: Hashable
+) -> pd.DataFrame:
+    """The exact prediction for every two segments of two features, the others staying at a point.
+
+    Returns
+    -------
+    DataFrame
+        A row per pair of segments and output: ``x_low``, ``x_high``, ``x_value``, the same for
+        ``y``, ``output`` and ``prediction``. They mean what they do in `local_dependence`.
+    """
+    first, second = ((model.feature_index(n), listed_segments(model.feature(n))) for n in (x, y))
+    shape = len(first[1]), len(second[1]), len(model.outputs)
+    if np.prod(shape) > MAX_ROWS:
+        raise DataError(
+            f"{x!r} and {y!r} make {np.prod(shape):,} rows, over the limit of {MAX_ROWS:,}; "
+            "draw them with heat_map instead."
+        )
+    predictions = pair_predictions(model, model.cell(point), first, second)
+    across, up, output = np.indices(shape, np.int32).reshape(3, -1)
+    columns = {
+        f"{axis}_{key}": column[rows]
+        for axis, name, rows in (("x", x, across), ("y", y, up))
+        for key, column in segment_columns(model.feature(name)).items()
+    }
+    names = pd.Index(model.outputs).take(output)
+    return pd.DataFrame({**columns, "output": names, "prediction": predictions.ravel()})
