@@ -43,6 +43,9 @@ class Model:
     notes : tuple of str
         Plain sentences for the reader: the data's credit, how good the model is, what was
         left out.
+    adapt : callable, optional
+        Derives the features' columns from a table that has them in another form, such as
+        one column per category.
     """
 
     features: tuple[Feature, ...]
@@ -53,6 +56,7 @@ class Model:
     data: pd.DataFrame | None = None
     target: str | None = None
     notes: tuple[str, ...] = ()
+    adapt: Callable[[pd.DataFrame], pd.DataFrame] | None = None
 
     def __post_init__(self) -> None:
         if len(self._positions) < len(self.features):
@@ -141,6 +145,10 @@ class Model:
         if not isinstance(point, Mapping | pd.Series):
             raise DataError(f"A point is a dict of feature to value, not {type(point).__name__}.")
         given = {str(name): value for name, value in point.items()}
+        if self.adapt and not given.keys() >= self._positions.keys():
+            adapted = self.adapt(pd.DataFrame([given]))
+            if all(name in adapted for name in self.names):
+                given = {name: adapted[name].iloc[0] for name in self.names}
         if not isinstance(point, pd.Series):
             for name in given.keys() - self._positions.keys():
                 if self.data is None or name not in self.data:
@@ -170,6 +178,8 @@ class Model:
         frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
         if isinstance(frame.columns, pd.RangeIndex) and frame.shape[1] == len(self.names):
             return frame.set_axis(self.names, axis=1)
+        if self.adapt and not all(name in frame for name in self.names):
+            frame = self.adapt(frame)
         frame = frame.rename(columns=str)
         if absent := [name for name in self.names if name not in frame]:
             raise DataError(

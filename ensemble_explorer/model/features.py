@@ -53,6 +53,10 @@ class Feature:
         Whether the feature takes whole numbers only.
     accepts_missing, accepts_unseen : bool
         Whether the source library scores a missing value, and a label outside ``levels``.
+    codes_above : float or None
+        Where the levels are bare codes: the library drops the fraction of numbers above this.
+    missing_labels : tuple
+        Labels that mean "missing", such as the one that an imputer fills in.
     label, unit, value_labels
         For display only: a readable name, a unit, and names for coded values.
     """
@@ -64,6 +68,8 @@ class Feature:
     whole: bool = False
     accepts_missing: bool = True
     accepts_unseen: bool = False
+    codes_above: float | None = None
+    missing_labels: tuple[Value, ...] = ()
     label: str = ""
     unit: str = ""
     value_labels: Mapping[Value, str] = field(default_factory=dict)
@@ -202,6 +208,10 @@ class Feature:
             raise DataError(f"This model cannot score a missing {self.name!r}; give it a value.")
 
     def _code(self, label: Value) -> int:
+        if label in self.missing_labels:
+            return self.missing_segment
+        if self.codes_above is not None and isinstance(label, float | np.floating):
+            label = int(label) if self.codes_above < label < math.inf else label
         for spelling in (label, str(label)):
             if spelling in self._level_codes:
                 return self._level_codes[spelling]
