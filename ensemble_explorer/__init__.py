@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .analysis.similar import similar_rows as similar_rows
     from .data.tables import read_table as read_table
     from .importers.demos import demo as demo
+    from .importers.training import train as train
     from .importers.loading import load as load
     from .model.combining import combine as combine
     from .model.constraints import Constraints as Constraints
@@ -30,6 +31,7 @@ _HOMES = {
     "similar_rows": "analysis.similar",
     "realism_of": "analysis.realism",
     "demo": "importers.demos",
+    "train": "importers.training",
     "read_table": "data.tables",
     "Constraints": "model.constraints",
     "Model": "model.ensemble",

@@ -12,7 +12,6 @@ from ..errors import DataError
 from ..model.features import Feature
 from .cells import check_shape, check_size, text_cells, workbook_cells
 from .columns import typed_table
-from .dates import with_date_parts
 from .layout import find_columns, tidy
 from .numbers import MARKS
 
@@ -50,8 +49,7 @@ def read_table(
     missing : str or iterable, optional
         More spellings of a missing value, such as ``-999``.
     features : sequence of Feature, optional
-        Those of the model that the table is for. Columns and labels take the model's spelling,
-        and the parts of dates that it needs are added.
+        Those of the model that the table is for. Columns and labels take the model's spelling.
 
     Returns
     -------
@@ -67,7 +65,7 @@ def read_table(
     try:
         if suffix in _PARQUET_SUFFIXES:
             table = _read_parquet(path)
-            return with_date_parts(table.rename(columns=respellings(table, names)), names)
+            return table.rename(columns=respellings(table, names))
         check_size(path.stat().st_size)
         if suffix in _WORKBOOK_SUFFIXES:
             cells = workbook_cells(path, sheet)
@@ -75,7 +73,7 @@ def read_table(
             cells = text_cells(path, encoding, separator)
         columns = find_columns(cells, header)
         spelled = respellings([column.name for column in columns], names)
-        table = typed_table(
+        return typed_table(
             [replace(column, name=spelled.get(column.name, column.name)) for column in columns],
             separator=cells.separator,
             decimal=decimal,
@@ -88,7 +86,6 @@ def read_table(
         raise DataError(f"Cannot open {path}: {reason}; check the path.") from None
     except DataError as error:
         raise DataError(f"Cannot read {path.name}: {error}") from None
-    return with_date_parts(table, names)
 
 
 def respellings(present: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..errors import DataError, ModelError, listing, suggestion
 from ._kernels import add_margins
+from .date_parts import with_date_parts
 from .features import Feature, Point, Segments, Value
 from .numbers import Floats
 from .outputs import JOINT_LINKS, LINKS, Output
@@ -180,7 +181,7 @@ class Model:
             return frame.set_axis(self.names, axis=1)
         if self.adapt and not all(name in frame for name in self.names):
             frame = self.adapt(frame)
-        frame = frame.rename(columns=str)
+        frame = with_date_parts(frame.rename(columns=str), self.names)
         if absent := [name for name in self.names if name not in frame]:
             raise DataError(
                 f"The table lacks the model's features {listing(absent)}; "
