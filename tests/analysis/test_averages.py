@@ -106,7 +106,7 @@ def test_contributions_are_shapley_values_and_add_up(shape):
 def test_impossible_requests_name_their_cause(monkeypatch):
     model = random_model(0)
     point = model.typical_point()
-    monkeypatch.setattr(pairs, "MAX_ROWS", 25)
+    monkeypatch.setattr(pairs, "MAX_ROWS", 30)
     for call, cause in [
         (lambda: ee.partial_dependence(model), "real rows"),
         (lambda: ee.partial_dependence(model, every_point(model)[:0]), "empty"),
@@ -115,7 +115,7 @@ def test_impossible_requests_name_their_cause(monkeypatch):
         (lambda: ee.realism_of(model), "real rows"),
         (lambda: ee.pair_dependence(model, point, "c0", "c0"), "different"),
         (lambda: ee.pair_dependence(model, point, "x0", "x9"), "no feature"),
-        (lambda: ee.pair_dependence(model, point, "x0", "x1"), "limit"),
+        (lambda: ee.pair_dependence(model, point, "x0", "x2"), "limit"),
     ]:
         with pytest.raises(ee.ExplorerError, match=cause):
             call()
