@@ -1,0 +1,1 @@
+"""Serving models to visitors: the catalogue, each visit, and safe defaults for listening."""

@@ -1,0 +1,168 @@
+"""The models that a server offers, each loaded once per process and shared read-only."""
+
+import os
+import threading
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+
+from ..data.descriptions import describe
+from ..data.tables import TABLE_SUFFIXES
+from ..errors import DataError, ExplorerError, ModelError, suggestion
+from ..importers.loading import MODEL_SUFFIXES, PICKLE_SUFFIXES, load
+from ..importers.training import train
+from ..model.combining import combine
+from ..model.ensemble import Model
+from ..ui.start_uploads import without_folders
+from .options import table_options, training_options
+
+MAX_TOGETHER = 8
+
+_NOT_MODELS = ("readme", "license", "licence", "notes", "requirements")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The files of one model. Without a model file, one is trained on the table."""
+
+    model: Path | None
+    table: Path | None
+    description: Path | None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (self.model, self.table, self.description) if path]
+
+    def stamp(self) -> tuple[object, ...]:
+        """Changes whenever a file does."""
+        stats = [path.stat() for path in self.paths if path.exists()]
+        return self, *((stat.st_mtime_ns, stat.st_size) for stat in stats)
+
+
+@dataclass
+class _Slot:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    stamp: tuple[object, ...] = ()
+    outcome: Model | str = ""  # The model, or why it does not open.
+
+
+class Catalogue:
+    """The models named by `options.add_catalogue_arguments`.
+
+    Visitors choose by name among `entries`, so nothing that they send is ever used as a path.
+    """
+
+    def __init__(self, args: Namespace) -> None:
+        self._args = args
+        self._paths = [Path(name).expanduser() for name in args.models]
+        self._slots: dict[str, _Slot] = {}
+        for name in [*args.models, args.data, args.description]:
+            if name and not Path(name).expanduser().exists():
+                raise DataError(f"There is no file or folder {name}; check the path.")
+        if args.target and not args.data and not self._paths:
+            raise DataError("--target needs a table to learn from; give one with --data.")
+        if args.data and not args.target and not self._paths:
+            raise DataError("Name a model for the table, or the column to predict with --target.")
+        self.is_choice = any(map(Path.is_dir, self._paths)) or not (self._paths or args.data)
+        # An unchanged set of models is combined once, not for each visitor.
+        self._combined = lru_cache(maxsize=16)(combine)
+
+    def entries(self) -> dict[str, Entry]:
+        """What is there now, so that a model copied into a folder appears at once."""
+        args = self._args
+        table, description = (
+            name and Path(name).expanduser() for name in (args.data, args.description)
+        )
+        if table and not self._paths:
+            return {table.stem: Entry(None, table, description)}
+        found: list[tuple[str, Entry]] = []
+        for path in self._paths:
+            if path.is_dir():
+                found += self._folder(path, table)
+            else:
+                beside = path.with_suffix(".toml")
+                own = description or (beside if beside.is_file() else None)
+                found.append((path.stem, Entry(path, table, own)))
+        return _uniquely_named(found)
+
+    def _folder(self, root: Path, table: Path | None) -> Iterator[tuple[str, Entry]]:
+        suffixes = MODEL_SUFFIXES + (PICKLE_SUFFIXES if self._args.allow_pickle else ())
+        for folder, inner, names in os.walk(root):
+            is_root = Path(folder) == root
+            inner[:] = sorted(name for name in inner if is_root and not name.startswith("."))
+            files = [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
+            tables = {p.stem: p for p in reversed(files) if p.suffix.lower() in TABLE_SUFFIXES}
+            descriptions = {p.stem: p for p in files if p.suffix.lower() == ".toml"}
+            for path in files:
+                if path.suffix.lower() in suffixes and path.stem.lower() not in _NOT_MODELS:
+                    own = tables.get(path.stem) or tables.get("data") or table
+                    name = path.relative_to(root).with_suffix("").as_posix()
+                    yield name, Entry(path, own, descriptions.get(path.stem))
+
+    def problem(self, name: str) -> str:
+        """Why a model did not open when it was last tried; empty if nothing is known."""
+        outcome = self._slots.get(name, _Slot()).outcome
+        return outcome if isinstance(outcome, str) else ""
+
+    def is_loaded(self, names: Sequence[str]) -> bool:
+        """Whether `open` has nothing slow to do."""
+        entries = self.entries()
+        return all(
+            name in entries and self._slots.get(name, _Slot()).stamp == entries[name].stamp()
+            for name in names
+        )
+
+    def open(self, names: Sequence[str]) -> Model:
+        """One model, or several as one with all their outputs."""
+        entries, names = self.entries(), list(dict.fromkeys(names))
+        if self.is_choice and len(names) > MAX_TOGETHER:
+            raise ModelError(f"At most {MAX_TOGETHER} models open together; choose fewer.")
+        for name in names:
+            if name not in entries:
+                hint = suggestion(name, entries) if entries else "upload one."
+                raise ModelError(f"There is no model {name[:80]!r} here; {hint}")
+        models = tuple(self._cached(name, entries[name]) for name in names)
+        return models[0] if len(models) == 1 else self._combined(models)
+
+    def _cached(self, name: str, entry: Entry) -> Model:
+        slot = self._slots.setdefault(name, _Slot())
+        with slot.lock:
+            if slot.stamp != (stamp := entry.stamp()):
+                slot.outcome = self._attempt(name, entry)
+                slot.stamp = stamp
+            if isinstance(slot.outcome, str):
+                raise ModelError(slot.outcome)
+            return slot.outcome
+
+    def _attempt(self, name: str, entry: Entry) -> Model | str:
+        try:
+            return self._load(name, entry)
+        except ExplorerError as error:
+            return without_folders(str(error), entry.paths)
+
+    def _load(self, name: str, entry: Entry) -> Model:
+        args = self._args
+        if entry.model is None:
+            model = train(args.data, args.target, **training_options(args))
+        else:
+            model = load(
+                entry.model,
+                entry.table,
+                target=args.target,
+                allow_pickle=args.allow_pickle,
+                table_options=table_options(args),
+            )
+        model = replace(model, name=name)
+        return describe(model, entry.description) if entry.description else model
+
+
+def _uniquely_named(found: list[tuple[str, Entry]]) -> dict[str, Entry]:
+    seen: Counter[str] = Counter()
+    entries = {}
+    for name, entry in found:
+        seen[name] += 1
+        entries[name if seen[name] == 1 else f"{name} ({seen[name]})"] = entry
+    return entries

@@ -1,0 +1,111 @@
+"""Running the server of the `demo` and `serve` commands."""
+
+import asyncio
+import inspect
+import os
+import secrets
+import signal
+import socket
+import webbrowser
+from argparse import Namespace
+from typing import Any
+
+from panel.io.server import get_server
+from tornado.ioloop import PeriodicCallback
+from tornado.process import task_id
+from tornado.web import RequestHandler
+
+import ensemble_explorer as ee
+
+from ..errors import DataError
+from .login import is_loopback, login_settings
+from .site import TITLE, Site
+from .warming import Warming, use_first_kernels
+
+DEFAULT_PORT = 5006
+
+
+class _Health(RequestHandler):
+    """Answers without a login, and says nothing about the models."""
+
+    def get(self) -> None:
+        self.write({"status": "ok"})
+
+    def head(self) -> None:
+        pass
+
+
+def serve(args: Namespace) -> None:
+    """Serve until interrupted.
+
+    ``args`` holds the listening options, and either the catalogue's or the name of a ``demo``.
+    """
+    if args.num_procs < 1 or (args.num_procs > 1 and not hasattr(os, "fork")):
+        raise DataError("--num-procs must be 1 or, on Linux and macOS, more.")
+    login, site, warming = login_settings(args), Site(args), Warming()
+    port = _free_port(args.address, args.port)
+    if args.num_procs == 1:
+        # Before listening, so that a bad file ends the command with its message. Several
+        # processes prepare after forking instead, which OpenMP and Dask do not survive.
+        asyncio.set_event_loop(asyncio.new_event_loop())
+        with warming.watching():
+            site.client  # noqa: B018
+            use_first_kernels(ee.demo() if site.is_choice else site.only_model())
+    parent = os.getpid()
+    server = get_server(site.visit, **_settings(args, port), **login)
+    loop = server.io_loop
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: loop.asyncio_loop.call_soon_threadsafe(loop.stop))
+    if args.num_procs > 1:
+        # Tornado's parent process passes no signal on to its children.
+        PeriodicCallback(lambda: loop.stop() if os.getppid() != parent else None, 500).start()
+    server.start()
+    if not task_id():
+        url = f"http://{_hosts(args.address)[0]}:{port}{server.prefix}/"
+        print(f"{TITLE} is running at {url} (Ctrl-C stops it)", flush=True)
+        if not args.no_show:
+            loop.run_in_executor(None, webbrowser.open, url)
+    warming.finish_in_background()
+    loop.start()
+
+
+def _settings(args: Namespace, port: int) -> dict[str, Any]:
+    settings = {
+        "title": TITLE,
+        "address": args.address,
+        "port": port,
+        "prefix": args.prefix.rstrip("/"),
+        "num_procs": args.num_procs,
+        "websocket_origin": [f"{host}:{port}" for host in _hosts(args.address)]
+        + args.allow_websocket_origin,
+        "extra_patterns": [("/health", _Health)],
+        # Otherwise whoever sends a link could choose the session's id, and join it later.
+        "sign_sessions": True,
+        "secret_key": secrets.token_bytes(32),
+        "check_unused_sessions_milliseconds": 2_000,
+        "use_xheaders": is_loopback(args.address),
+    }
+    # Older Panel lacks both. Compressing Bokeh's scripts costs more than it saves on loopback,
+    # and a proxy does it better.
+    newer = {"websocket_nodelay": True, "compress": not is_loopback(args.address)}
+    known = inspect.signature(get_server).parameters
+    return settings | {name: value for name, value in newer.items() if name in known}
+
+
+def _hosts(address: str) -> list[str]:
+    """The names under which a browser may reach an address, the likeliest first."""
+    local = ["localhost", "127.0.0.1"]
+    if address in ("", "0.0.0.0", "::"):
+        return [*local, socket.gethostname().lower()]
+    return local if address in local or ":" in address else [address, *local]
+
+
+def _free_port(address: str, wanted: int | None) -> int:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    for port in (DEFAULT_PORT, 0) if wanted is None else (wanted,):
+        try:
+            with socket.create_server((address, port), family=family) as probe:
+                return probe.getsockname()[1]
+        except (OSError, OverflowError) as error:
+            reason = os.strerror(error.errno) if getattr(error, "errno", 0) > 0 else str(error)
+    raise DataError(f"Cannot listen on {address}:{port}: {reason}; choose another with --port.")

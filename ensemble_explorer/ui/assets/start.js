@@ -1,0 +1,46 @@
+const PIECE_BYTES = 2 ** 20
+
+function base64Of(blob) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader()
+    reader.onload = () => resolve(reader.result.split("base64,")[1] ?? "")
+    reader.onerror = reject
+    reader.readAsDataURL(blob)
+  })
+}
+
+export function render({model}) {
+  const root = document.createElement("div")
+  root.className = "root"
+  const send = mount(model, root)
+  let queue = Promise.resolve()
+
+  async function upload(file) {
+    let offset = 0
+    do {
+      const piece = await base64Of(file.slice(offset, offset + PIECE_BYTES))
+      await new Promise((done) => send("upload", "receive", [file.name, file.size, offset, piece], done))
+      offset += PIECE_BYTES
+      // The bar goes when Python has refused the file.
+    } while (offset < file.size && root.querySelector("progress.upload"))
+  }
+  function take(files) {
+    for (const file of files) queue = queue.then(() => upload(file)).catch(console.warn)
+  }
+  root.addEventListener("change", ({target}) => {
+    if (target.type !== "file") return
+    take([...target.files])
+    target.value = ""
+  })
+  root.addEventListener("dragover", (event) => {
+    event.preventDefault()
+    root.classList.add("dropping")
+  })
+  root.addEventListener("dragleave", () => root.classList.remove("dropping"))
+  root.addEventListener("drop", (event) => {
+    event.preventDefault()
+    root.classList.remove("dropping")
+    take([...event.dataTransfer.files])
+  })
+  return root
+}
