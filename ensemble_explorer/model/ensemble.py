@@ -79,6 +79,11 @@ class Model:
             f"predicts {listing(self.outputs)}>"
         )
 
+    def _repr_html_(self) -> str:
+        from .display import model_html
+
+        return model_html(self)
+
     @property
     def n_trees(self) -> int:
         return len(self.trees.output)

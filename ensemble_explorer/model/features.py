@@ -281,6 +281,11 @@ class Feature:
             return str(value)
         return format_number(value, 10)
 
+    def with_unit(self, value: Value) -> str:
+        """A value as plain text, with its unit if it is a plain number."""
+        plain = not (self.levels or is_missing(value) or value in self.value_labels)
+        return f"{self.format(value)} {self.unit if plain else ''}".rstrip()
+
     def threshold(self, index: int) -> tuple[float, bool]:
         """``cuts[index]`` without float32 noise, and whether that value lies above the cut."""
         cut = float(self.cuts[index])

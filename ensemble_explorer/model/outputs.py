@@ -61,6 +61,11 @@ class Output:
         """The name to show."""
         return self.label or self.name
 
+    @property
+    def quantity(self) -> str:
+        """What the number is, in words."""
+        return f"Chance of {self.title}" if self.probability else self.title
+
     def format(self, prediction: float) -> str:
         """A prediction as plain text, with its unit."""
         if self.probability:
