@@ -14,17 +14,35 @@ if TYPE_CHECKING:
     from .analysis.similar import similar_rows as similar_rows
     from .data.tables import read_table as read_table
     from .importers.demos import demo as demo
-    from .importers.training import train as train
     from .importers.loading import load as load
+    from .importers.training import train as train
     from .model.combining import combine as combine
     from .model.constraints import Constraints as Constraints
     from .model.ensemble import Model as Model
+    from .plots.dependence import plot_dependence as plot_dependence
+    from .plots.dependence import plot_heat_map as plot_heat_map
+    from .plots.waterfall import plot_waterfall as plot_waterfall
+    from .state.explorer import ExplorerState as ExplorerState
+    from .ui.features import FeatureView as FeatureView
+    from .ui.prediction import PredictionView as PredictionView
+    from .ui.search import SearchPanel as SearchPanel
+    from .ui.shell import Explorer as Explorer
+    from .ui.shell import explore as explore
 
 __version__ = "0.1.0"
 
 # Names are imported on first use, so that a command pays only for what it runs.
 _HOMES = {
+    "ExplorerState": "state.explorer",
+    "explore": "ui.shell",
+    "Explorer": "ui.shell",
+    "FeatureView": "ui.features",
+    "SearchPanel": "ui.search",
+    "PredictionView": "ui.prediction",
     "local_dependence": "analysis.local",
+    "plot_dependence": "plots.dependence",
+    "plot_heat_map": "plots.dependence",
+    "plot_waterfall": "plots.waterfall",
     "pair_dependence": "analysis.pairs",
     "partial_dependence": "analysis.partial",
     "contributions": "analysis.shapley",

@@ -48,7 +48,7 @@ def pair_dependence(
     if np.prod(shape) > MAX_ROWS:
         raise DataError(
             f"{x!r} and {y!r} make {np.prod(shape):,} rows, over the limit of {MAX_ROWS:,}; "
-            "draw them with heat_map instead."
+            "draw them with plot_heat_map instead."
         )
     predictions = pair_predictions(model, model.cell(point), first, second)
     across, up, output = np.indices(shape, np.int32).reshape(3, -1)

@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..model.ensemble import Model
-from ..model.features import Point, Value, is_missing
+from ..model.features import Point, Value
 from ..model.relations import Relation, quote_name
 from .local import segment_margins
 from .orderings import find_orderings
+from .pairs import Choice, pair_predictions
 from .plausibility import busiest_features, learn_classifier
 
 _MOST_ORDERED_FEATURES = 1_000
@@ -68,8 +69,8 @@ class Realism:
 
     def accepts_rows(self, rows: pd.DataFrame) -> NDArray[np.bool_]:
         """Whether each row of a table is realistic."""
+        rows = self._model.with_data(rows).require_data("This")
         passed = self.classifier.predict(rows) >= self.cut
-        rows = rows.rename(columns=str)
         for pair in self._pairs:
             low, high = (self._model.feature(name).numbers(rows[name]) for name in pair)
             passed &= ~(low > high)
@@ -98,6 +99,19 @@ class Realism:
         mask[model.trees.offsets[:-1] + model.cell(point)] = current[0] >= self.cut and not broken
         return mask
 
+    def pair_mask(self, point: Point, first: Choice, second: Choice) -> NDArray[np.bool_]:
+        """As `segment_mask`, for two features' chosen segments; shape (first's, second's)."""
+        values, judged = dict(point), []
+        for (index, segments), shape in (first, (-1, 1)), (second, (1, -1)):
+            rows = self._model.trees.offsets[index] + segments
+            values[self._model.names[index]] = self._values[rows].reshape(shape)
+            judged.append((index, self._segments[rows] - self.classifier.trees.offsets[index]))
+        margins = pair_predictions(self.classifier, self.classifier.cell(point), *judged)
+        mask = margins[..., 0] >= self.cut
+        for low, high in self._pairs:
+            mask &= ~np.greater(values[low], values[high])
+        return mask
+
     def ordering_sentences(self) -> list[str]:
         """The orderings in plain words."""
         titled = [[self._model.feature(name).title for name in pair] for pair in self._pairs]
@@ -118,7 +132,7 @@ class Realism:
         best = np.maximum.reduceat(margins[:, 0], self.classifier.trees.offsets[:-1])
         oddest = model.features[best.argmax()]
         value = point[oddest.name]
-        shown = oddest.format(value) + ("" if is_missing(value) else f" {oddest.unit}".rstrip())
+        shown = oddest.with_unit(value)
         if oddest.is_outside(value):
             return [f"{oddest.title} ({shown}) is beyond anything in the real rows."]
         return [f"Real rows seldom combine {oddest.title} ({shown}) with the other values."]
