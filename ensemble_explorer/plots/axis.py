@@ -57,8 +57,9 @@ class Axis:
             self._low, self._high = feature.low - pad, feature.high + pad
         self._bars: tuple[int, Bars] | None = None
 
-    def _share(self, number: Value) -> Value:
-        return np.clip((number - self._low) / (self._high - self._low), 0, 1) * self.end
+    def positions(self, numbers: Floats) -> Floats:
+        """Where a numeric feature's values lie."""
+        return np.clip((numbers - self._low) / (self._high - self._low), 0, 1) * self.end
 
     @cached_property
     def edges(self) -> Floats:
@@ -66,7 +67,7 @@ class Axis:
         feature = self.feature
         if feature.levels:
             return np.linspace(0, self.end, feature.n_values + 1)
-        return self._share(np.ceil(feature.edges) - 0.5 if feature.whole else feature.edges)
+        return self.positions(np.ceil(feature.edges) - 0.5 if feature.whole else feature.edges)
 
     @property
     def missing_span(self) -> tuple[float, float]:

@@ -21,21 +21,18 @@ class Ink(IntEnum):
     FADED_HIGHER = 3
     FADED_LOWER = 4
     FADED_SAME = 5
-    FEW_ROWS = 6
-    SOME_ROWS = 7
-    MANY_ROWS = 8
-    MOST_ROWS = 9
-    TRACK = 10
-    HOLDS = 11
-    FAILS = 12
-    TRUE_RULE = 13
+    ROWS = 6
+    TRACK = 7
+    HOLDS = 8
+    FAILS = 9
+    TRUE_RULE = 10
 
 
 _PALETTE = [
     *(f"{colour}e6" for colour in (HIGHER, LOWER)),
     f"{NEUTRAL}b3",
     *(f"{colour}40" for colour in (HIGHER, LOWER, NEUTRAL)),
-    *(f"#6b7890{alpha}" for alpha in ("38", "70", "b0", "ff")),
+    f"{NEUTRAL}99",
     f"{NEUTRAL}4d",
     "#1f9d6b",
     f"{NEUTRAL}cc",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import param
 
+from ..analysis.realism import realism_of
 from ..errors import ConstraintError, DataError, ExplorerError
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
@@ -59,6 +60,12 @@ class ExplorerState(param.Parameterized):
         Where searches run; local threads by default.
     time_limit : float
         The seconds after which a search returns its best so far.
+
+    Attributes
+    ----------
+    jobs : Jobs
+    gesture : hashable
+        What the last change was part of, such as a drag; None if it stood alone.
     """
 
     point: Any = _Checked(doc="The value of each feature. Assigning some keeps the others.")
@@ -73,6 +80,7 @@ class ExplorerState(param.Parameterized):
     view: Any = param.String("features", doc="The open tab.")
     step: Any = param.ClassSelector(class_=Step, doc="The step that the rule view explains.")
     result: Any = param.Parameter(doc="The `SearchResult` on show, or None.")
+    realism: Any = param.Parameter(doc="What real rows look like, once `learn_realism` is done.")
     message: Any = param.String("", doc="One line about what was just refused or went wrong.")
 
     def __init__(self, model: Model, *, client: Any = None, time_limit: float = TIME_LIMIT) -> None:
@@ -82,7 +90,8 @@ class ExplorerState(param.Parameterized):
         self.jobs = Jobs(self.tell, time_limit)
         self._past: deque[dict[str, Any]] = deque(maxlen=UNDO_DEPTH)
         self._future: list[dict[str, Any]] = []
-        self._gesture: Hashable = None
+        self.gesture: Hashable = None
+        self._learning = False
         self._scored: tuple[Point, Segments, Floats] | None = None
         self._assign(self._opening())
         self._assign(self._opening_outputs())
@@ -146,9 +155,9 @@ class ExplorerState(param.Parameterized):
         values = self._checked(wanted)
         changed = {k: v for k, v in values.items() if not _same(v, getattr(self, k))}
         if not changed.keys().isdisjoint(_UNDONE):
-            if gesture is None or gesture != self._gesture:
+            if gesture is None or gesture != self.gesture:
                 self._past.append(self._snapshot())
-            self._gesture = gesture
+            self.gesture = gesture
             self._future.clear()
         self._assign(changed)
 
@@ -247,8 +256,18 @@ class ExplorerState(param.Parameterized):
             self._restore(self._future.pop())
 
     def _restore(self, snapshot: dict[str, Any]) -> None:
-        self._gesture = None
+        self.gesture = None
         self._assign({k: v for k, v in snapshot.items() if v is not getattr(self, k)})
+
+    def learn_realism(self) -> None:
+        """Start finding out what real rows look like, unless that is known or under way."""
+        if self.model.data is not None and not self._learning:
+            self._learning = True
+            self.jobs.run(
+                "realism",
+                lambda _: realism_of(self.model),
+                lambda realism: self.param.update(realism=realism),
+            )
 
     def tell(self, message: str) -> None:
         """Show one line to the visitor."""

@@ -39,12 +39,11 @@ class Surface(pn.custom.JSComponent):
 
     An element's ``on_x=("name", *args)`` calls ``actions["name"](*args)``, adding for
 
-    - ``on_click``, ``on_escape``: nothing;
+    - ``on_click``, ``on_double``, ``on_escape`` (also a press outside a ``.popover``): nothing;
     - ``on_change`` (committed) and ``on_input`` (each keystroke): the text, or a tick's state;
     - ``on_submit``: a dict of the form's named fields;
     - ``on_slide``: a `Slide`;
     - ``on_hover``: ``(x, y)`` as shares of the element's size, or None on leaving;
-    - ``on_double``: nothing;
     - ``on_resize``: the element's width in pixels.
 
     One message is in flight at a time, and of waiting drag steps only the newest is sent.

@@ -132,6 +132,19 @@ function listenToSliders(root, send) {
   })
 }
 
+// A press anywhere else closes a popover; the button that opened it closes it by itself.
+function listenToOutsidePresses(root, send, signal) {
+  const close = (event) => {
+    const path = event.composedPath()
+    for (const popover of root.querySelectorAll(".popover")) {
+      const action = popover.described["on-escape"]
+      const inside = path.some((node) => node === popover || node.described?.["data-keeps-popover"])
+      if (action && !inside) send("escape", action)
+    }
+  }
+  document.addEventListener("pointerdown", close, {signal})
+}
+
 function mount(model, root, painted = () => {}) {
   const send = openChannel(model, (idle) => (root.dataset.busy = !idle))
   const sizes = new ResizeObserver((entries) => {
@@ -146,7 +159,12 @@ function mount(model, root, painted = () => {}) {
   listenToControls(root, send, redraw)
   listenToSliders(root, send)
   model.on("tree", redraw)
-  model.on("remove", () => sizes.disconnect())
+  const removed = new AbortController()
+  listenToOutsidePresses(root, send, removed.signal)
+  model.on("remove", () => {
+    sizes.disconnect()
+    removed.abort()
+  })
   redraw()
   return send
 }

@@ -1,0 +1,141 @@
+"""Which features the feature view shows, in what order, and on what scale."""
+
+from typing import Any
+
+import numpy as np
+import param
+from numpy.typing import NDArray
+
+from ..analysis.partial import segment_averages
+from ..model.features import Point
+from ..model.numbers import Floats
+from ..plots.profile import Profile, Scale, extremes
+from .explorer import ExplorerState, Step
+
+MOST_LANES = 4
+
+
+class FeatureState(param.Parameterized):
+    """The feature view's own settings, and what it draws for the current point."""
+
+    order: Any = param.Selector(default="influence", objects=["influence", "name", "model"])
+    query: Any = param.String("", doc="Only features whose name holds this text are shown.")
+    show_average: Any = param.Boolean(
+        False, doc="Whether partial dependence is laid over the bars."
+    )
+    averages: Any = param.Parameter(doc="The partial dependence, once it is computed.")
+
+    def __init__(self, explorer: ExplorerState) -> None:
+        super().__init__()
+        self.explorer = explorer
+        self._profile: tuple[Point, Profile] | None = None
+        self._realistic: tuple[Point, NDArray[np.bool_]] | None = None
+        self._ranking: list[int] | None = None
+        self._scales: dict[int, Scale] = {}
+        explorer.param.watch(self._note_jump, "point")
+        explorer.param.watch(self.sort_again, "output")
+        self.param.watch(self.sort_again, "order")
+        self.param.watch(self._compute_averages, "show_average")
+
+    @property
+    def profile(self) -> Profile:
+        explorer = self.explorer
+        if self._profile is None or self._profile[0] is not explorer.point:
+            self._profile = explorer.point, Profile(explorer.model, explorer.cell)
+        return self._profile[1]
+
+    @property
+    def realistic(self) -> NDArray[np.bool_] | None:
+        """Whether the point would be realistic in each segment; None while that is unknown."""
+        explorer = self.explorer
+        if explorer.realism is None:
+            return None
+        if self._realistic is None or self._realistic[0] is not explorer.point:
+            self._realistic = explorer.point, explorer.realism.segment_mask(explorer.point)
+        return self._realistic[1]
+
+    @property
+    def shown_averages(self) -> Floats | None:
+        return self.averages if self.show_average else None
+
+    def _compute_averages(self, *_: Any) -> None:
+        if self.show_average and self.averages is None:
+            model = self.explorer.model
+            self.explorer.jobs.run(
+                "averages",
+                lambda _: segment_averages(model),
+                lambda averages: self.param.update(averages=averages),
+            )
+
+    def _note_jump(self, *_: Any) -> None:
+        # Cards stay put for as long as the visitor moves one input at a time.
+        if self.explorer.gesture is None:
+            self.sort_again()
+
+    def sort_again(self, *_: Any) -> None:
+        """Order the features as they stand at the current point."""
+        self._ranking = None
+
+    def _rank(self) -> list[int]:
+        features = self.explorer.model.features
+        if self.order == "name":
+            return sorted(range(len(features)), key=lambda i: features[i].title.casefold())
+        if self.order == "model":
+            return list(range(len(features)))
+        swing = (self.profile.highs - self.profile.lows)[:, self.explorer.output_index]
+        # Rounded, so that equals are not shuffled by the noise of their sums.
+        return np.argsort(-np.round(swing / (swing.max() or 1), 9), kind="stable").tolist()
+
+    @property
+    def order_is_stale(self) -> bool:
+        """Whether `sort_again` would move any card."""
+        return self._ranking is not None and self._ranking != self._rank()
+
+    def shown(self) -> list[int]:
+        """The positions of the features that have a card, in order."""
+        if self._ranking is None:
+            self._ranking = self._rank()
+        features, hidden = self.explorer.model.features, self.explorer.hidden
+        query = self.query.strip().casefold()
+        return [
+            index
+            for index in self._ranking
+            if features[index].name not in hidden
+            and (
+                not query or query in f"{features[index].title}\n{features[index].name}".casefold()
+            )
+        ]
+
+    def scales(self, *, may_shrink: bool) -> dict[int, Scale]:
+        """The scale of each charted output, which holds the bars of all features not hidden."""
+        explorer, model, profile = self.explorer, self.explorer.model, self.profile
+        others = [name for name in model.outputs if name in explorer.compared - {explorer.output}]
+        charted = sorted(map(model.output_index, [explorer.output, *others][:MOST_LANES]))
+        lows, highs = profile.lows, profile.highs
+        if self.shown_averages is not None:
+            least, most = model.derived("extreme averages", lambda: extremes(model, self.averages))
+            lows, highs = np.minimum(lows, least), np.maximum(highs, most)
+        visible = np.ones(len(lows), bool)
+        visible[[model.feature_index(name) for name in explorer.hidden]] = False
+        for index in charted:
+            output, current = model.output_info[index], profile.current[index]
+            low = float(lows[visible, index].min(initial=current))
+            high = float(highs[visible, index].max(initial=current))
+            scale = self._scales.get(index) or Scale.around(low, high, output)
+            self._scales[index] = scale.adjusted(low, high, output, may_shrink=may_shrink)
+        return {index: self._scales[index] for index in charted}
+
+    def step_into(self, index: int, came_from: int | None) -> Step:
+        """The step that leads to the point's bar of a feature.
+
+        It starts where the visitor came from or else at the nearest bar of another height.
+        """
+        model, here = self.explorer.model, int(self.explorer.cell[index])
+        feature = model.features[index]
+        if came_from is None or came_from == here:
+            start = model.trees.offsets[index]
+            row = self.profile.predictions[start : start + feature.n_segments]
+            row = row[:, self.explorer.output_index]
+            others = np.flatnonzero(~np.isclose(row[: feature.n_values], row[here], 1e-9, 0))
+            came_from = int(others[np.abs(others - here).argmin()]) if len(others) else here
+        return Step(feature.name, came_from, here)

@@ -1,0 +1,152 @@
+"""The searches that a visitor starts, and what they have found so far."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import param
+
+from .. import search
+from ..model.constraints import Constraints
+from ..model.features import Point
+from ..search.progress import Progress
+from .explorer import ExplorerState
+from .jobs import Job
+
+Goal = Literal["max", "min"]
+
+_LONGEST_TRACE = 400
+
+
+class Question(NamedTuple):
+    """What was asked: the best value in a direction or, with a ``target``, the least change."""
+
+    goal: Goal
+    target: float | None
+    output: str
+    start: Point
+    limits: Constraints
+
+
+class SearchState(param.Parameterized):
+    """Runs one search at a time. Its answer is the explorer's ``result``."""
+
+    question: Any = param.ClassSelector(class_=Question)
+    running: Any = param.Boolean(False)
+    trace: Any = param.Parameter((), doc="The search's `Progress` so far, oldest first.")
+    answer: Any = param.Parameter(doc="The `SearchResult` for the question.")
+    variety: Any = param.Selector(objects=[None, "fewer", "alternatives"])
+    variants: Any = param.Parameter(doc="The results of that variety; None until they are found.")
+
+    def __init__(self, explorer: ExplorerState) -> None:
+        super().__init__()
+        self.explorer = explorer
+
+    def ask(self, goal: Goal, target: float | None = None) -> None:
+        """Search from the current point, within the current locks and limits."""
+        explorer = self.explorer
+        asked = Question(goal, target, explorer.output, explorer.point, explorer.constraints)
+        find: Callable[..., Any]
+        if target is None:
+            find = partial(
+                search.optimize, explorer.model, asked.limits, goal=goal, start=asked.start
+            )
+        else:
+            bound = {"at_least" if goal == "max" else "at_most": target}
+            find = partial(
+                search.counterfactual,
+                explorer.model,
+                asked.start,
+                asked.limits,
+                costs=explorer.costs,
+                **bound,
+            )
+        self.dismiss()
+        self.param.update(question=asked, running=True)
+        explorer.jobs.run(
+            "search",
+            lambda job: find(output=asked.output, progress=job.report, **self._run_options(job)),
+            self._finish,
+            progress=self._extend_trace,
+            failed=self._fail,
+        )
+
+    def _run_options(self, job: Job) -> dict[str, Any]:
+        return {
+            "cancel": job.cancel,
+            "client": self.explorer.client,
+            "time_limit": self.explorer.jobs.time_limit,
+            # One core is left for the page.
+            "threads": max(1, (os.cpu_count() or 1) - 1),
+        }
+
+    def _extend_trace(self, progress: Progress) -> None:
+        kept = self.trace if len(self.trace) < _LONGEST_TRACE else self.trace[::2]
+        self.trace = (*kept, progress)
+
+    def _finish(self, answer: Any) -> None:
+        self.explorer.result = answer
+        self.param.update(answer=answer, running=False)
+
+    def _fail(self, message: str) -> None:
+        self.dismiss()
+        self.explorer.tell(message)
+
+    def cancel(self) -> None:
+        """Stop searching, and keep the best that was found."""
+        self.explorer.jobs.stop("search")
+        self.explorer.jobs.stop("variants")
+
+    def dismiss(self) -> None:
+        """Forget the question and its answers."""
+        self.explorer.jobs.drop("search")
+        self.explorer.jobs.drop("variants")
+        self.param.update(
+            question=None, running=False, trace=(), answer=None, variety=None, variants=None
+        )
+        self.explorer.result = None
+
+    def vary(self, variety: str | None) -> None:
+        """Look for the best with "fewer" changes, or for "alternatives" to the answer."""
+        explorer, asked = self.explorer, self.question
+        explorer.jobs.drop("variants")
+        self.param.update(variety=variety, variants=None)
+        explorer.result = self.answer
+        if variety is None or self.answer is None:
+            return
+        find: Callable[..., Any]
+        if variety == "fewer":
+            find = partial(
+                search.best_by_changes,
+                explorer.model,
+                asked.start,
+                asked.limits,
+                goal=asked.goal,
+                output=asked.output,
+            )
+        else:
+            find = partial(search.alternatives, explorer.model, self.answer, asked.limits)
+
+        def fail(message: str) -> None:
+            self.variety = None
+            explorer.tell(message)
+
+        explorer.jobs.run(
+            "variants",
+            lambda job: find(**self._run_options(job)),
+            lambda found: self.param.update(variants=found),
+            failed=fail,
+        )
+
+    @property
+    def best_point(self) -> Point | None:
+        """The point on show: the result's, or the best so far of a search that still runs."""
+        if self.explorer.result is not None:
+            return self.explorer.result.point
+        return self.trace[-1].point if self.trace else None
+
+    def apply(self) -> None:
+        """Move to `best_point`."""
+        if self.best_point is not None:
+            self.explorer.point = self.best_point

@@ -1,0 +1,330 @@
+"""One feature's card: its name, value and buttons, and its chart."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model.features import Feature, Value, is_missing
+from ..model.numbers import Floats
+from ..plots.profile import Profile, Scale, bar_heights, density_of
+from ..plots.shapes import Ink, Shapes
+from ..state.explorer import ExplorerState
+from . import limits
+from .markup import Node, box, h, icon_button, select
+from .sliders import current_axis, slider
+from .words import difference, is_change, limit_phrases, quantity, typed
+
+# A card's padding around its chart, in pixels.
+_LEFT, _TOP, _RIGHT, _BOTTOM = 46, 48, 16, 34
+_LANE_TITLE = 20
+_DENSITY_HEIGHT = 9
+_CHARACTER = 6.3
+_MOST_CHOICES = 100
+
+
+class Lane(NamedTuple):
+    """The strip of every chart that shows one output, in pixels from the chart's top."""
+
+    output: int
+    scale: Scale
+    top: int
+    bottom: int
+
+    def y(self, prediction: Floats | float) -> Floats:
+        return self.bottom - self.scale.share(prediction) * (self.bottom - self.top)
+
+
+@dataclass
+class Cards:
+    """Draws cards of one size for one point.
+
+    Attributes
+    ----------
+    scales : dict
+        The scale of each output that is charted.
+    realistic : ndarray of shape (segments,) or None
+    averages : ndarray of shape (segments, outputs) or None
+        The partial dependence to lay over the bars.
+    """
+
+    state: ExplorerState
+    profile: Profile
+    scales: dict[int, Scale]
+    realistic: NDArray[np.bool_] | None
+    averages: Floats | None
+    width: int
+    height: int
+
+    def __post_init__(self) -> None:
+        self.shapes = Shapes()
+        self._chart_width = self.width - _LEFT - _RIGHT
+        self._chart_height = self.height - _TOP - _BOTTOM
+        self._chart_box = box(_LEFT, _TOP, self._chart_width, self._chart_height)
+        pitch = self._chart_height / len(self.scales)
+        title = _LANE_TITLE if len(self.scales) > 1 else 0
+        self._lanes = [
+            Lane(output, scale, round(place * pitch) + title, round((place + 1) * pitch))
+            for place, (output, scale) in enumerate(self.scales.items())
+        ]
+        self._grid = h(".grid", map(self._gridlines, self._lanes), style=self._chart_box)
+        self._levels = [
+            h(".level", style=f"top:{lane.y(self.profile.current[lane.output]):.0f}px")
+            for lane in self._lanes
+        ]
+
+    def _gridlines(self, lane: Lane) -> list[Node]:
+        output, height = self.state.model.output_info[lane.output], lane.bottom - lane.top
+        lines = [
+            h("i", h("span", text), style=f"top:{lane.bottom - share * height:.0f}px")
+            for share, text in lane.scale.ticks(max(2, min(height // 26, 6)), output)
+        ]
+        if len(self._lanes) > 1:
+            title = f"{quantity(output)} ({output.unit})" if output.unit else quantity(output)
+            lines.append(h("b.clip", title, style=f"top:{lane.top - 16}px"))
+        return lines
+
+    def card(self, index: int, left: int, top: int, *, editing: bool) -> Node:
+        """Add a feature's bars to `shapes`, and return its HTML."""
+        state, feature = self.state, self.state.model.features[index]
+        # A card's contents start inside its border.
+        heights = self._add_bars(index, left + _LEFT + 1, top + _TOP + 1)
+        return h(
+            "section.sheet.card.locked" if feature.name in state.locked else "section.sheet.card",
+            self._header(index, editing),
+            self._grid,
+            slider(
+                state,
+                index,
+                self._levels,
+                self._average_line(index),
+                style=self._chart_box,
+                on_hover=("hover", index),
+                on_double=("explain", index),
+            ),
+            limits.marks(state, index, self._chart_box, editing=editing),
+            h(
+                ".ticks",
+                self._ticks(index, heights),
+                style=box(_LEFT, self.height - _BOTTOM + 12, self._chart_width, 16),
+                key="ticks",
+            ),
+            style=box(left, top, self.width, self.height),
+            aria_label=feature.title,
+            key=index,
+        )
+
+    def _add_bars(self, index: int, x: int, y: int) -> Floats:
+        """Returns the heights of the first lane's bars."""
+        model, axis = self.state.model, current_axis(self.state, index)
+        bars = axis.bars(self._chart_width)
+        segments = axis.segments + model.trees.offsets[index]
+        faded: Any = 0
+        if self.realistic is not None:
+            plausible = np.logical_or.reduceat(self.realistic[segments], bars.first)
+            faded = np.where(plausible, 0, Ink.FADED_HIGHER)
+        gap = _gap(axis.feature, bars.right - bars.left)
+        all_heights = []
+        for lane in self._lanes:
+            current = self.profile.current[lane.output]
+            heights = bar_heights(self.profile.predictions[segments, lane.output], bars, current)
+            same = np.abs(heights - current) <= 1e-9 * abs(current)
+            ink = np.where(same, Ink.SAME, np.where(heights > current, Ink.HIGHER, Ink.LOWER))
+            tops = np.minimum(lane.y(heights), lane.bottom - 1)
+            self.shapes.add(
+                x + bars.left + gap // 2,
+                y + tops,
+                x + bars.right - (gap + 1) // 2,
+                y + lane.bottom,
+                ink + faded,
+            )
+            all_heights.append(heights)
+        if model.data is not None:
+            rows, floor = density_of(model, index, axis), y + self._chart_height + 2
+            inset = gap[0] / 2 if axis.feature.levels else 0
+            self.shapes.add(
+                x + rows.left * self._chart_width + inset,
+                floor,
+                x + rows.right * self._chart_width - inset,
+                floor + np.ceil(rows.weight * _DENSITY_HEIGHT),
+                Ink.ROWS,
+            )
+        return all_heights[0]
+
+    def _average_line(self, index: int) -> Node | None:
+        if self.averages is None:
+            return None
+        axis = current_axis(self.state, index)
+        bars = axis.bars(self._chart_width)
+        segments = axis.segments[bars.first] + self.state.model.trees.offsets[index]
+        apart = np.append(True, bars.left[1:] != bars.right[:-1]) | bool(axis.feature.levels)
+        path = []
+        for lane in self._lanes:
+            ys = np.rint(lane.y(self.averages[segments, lane.output]))
+            starts = np.flatnonzero(apart | (np.diff(ys, prepend=-1) != 0))
+            ends = bars.right[np.append(starts[1:], len(ys)) - 1]
+            steps = np.stack([apart[starts], bars.left[starts], ys[starts], ends], axis=1)
+            path += [
+                f"M{left} {y}H{right}" if jump else f"V{y}H{right}"
+                for jump, left, y, right in steps.astype(int).tolist()
+            ]
+        return h("svg.average", h("path", d="".join(path)), key="average")
+
+    def _header(self, index: int, editing: bool) -> Node:
+        state, feature = self.state, self.state.model.features[index]
+        title, locked = feature.title, feature.name in state.locked
+        limited = bool(limit_phrases(state.constraints, feature))
+        return h(
+            "header",
+            h("h3.clip", title, feature.unit and h("span.unit", feature.unit), title=title),
+            h(
+                ".extras",
+                icon_button("rules", f"Rules behind {title}", on_click=("explain", index)),
+                icon_button("hide", f"Hide {title}", on_click=("hide", index)),
+            ),
+            _value_field(feature, index, state.point[feature.name], locked),
+            icon_button(
+                "limit",
+                f"Limit {title}",
+                on_click=("edit", index),
+                aria_expanded=editing,
+                data_on=limited or editing,
+                data_keeps_popover=editing,
+            ),
+            icon_button(
+                "lock" if locked else "unlock",
+                f"Lock {title}",
+                on_click=("lock", index),
+                aria_pressed=locked,
+            ),
+        )
+
+    def _ticks(self, index: int, heights: Floats) -> list[Node]:
+        axis, width = current_axis(self.state, index), self._chart_width
+        feature, slot = axis.feature, axis.end * width / axis.feature.n_values
+        if not feature.levels:
+            wanted = axis.ticks(max(2, width // 56))
+        elif slot >= 30:
+            wanted = [(axis.position(level), feature.format(level)) for level in feature.levels]
+        else:
+            # There is no room for every label, so the telling ones go first.
+            ordinary = heights[:-1] if axis.with_missing else heights
+            telling = axis.bars(width).first[[ordinary.argmax(), ordinary.argmin()]]
+            levels = [self.state.point[feature.name], *(feature.levels[i] for i in telling)]
+            wanted = [(axis.position(level), feature.format(level)) for level in levels]
+        if axis.with_missing:
+            wanted.insert(0, (axis.position(None), "n/a"))
+        room = slot - 4 if feature.levels and slot >= 30 else 110
+        labels: list[Node] = []
+        taken: list[tuple[float, float]] = []
+        for position, text in wanted:
+            half = min(len(text) * _CHARACTER, room) / 2
+            middle = min(position * width, width + _RIGHT - 6 - half)
+            if all(abs(middle - other) >= half + reach + 3 for other, reach in taken):
+                taken.append((middle, half))
+                labels.append(
+                    h("span.clip", text, style=f"left:{middle:.0f}px;max-width:{room:.0f}px")
+                )
+        return labels
+
+    def tooltip(self, index: int, at: float, left: int, top: int, room: int) -> list[Node]:
+        """What the bar under the pointer means; ``room`` is the width of the board."""
+        model, axis = self.state.model, current_axis(self.state, index)
+        feature = axis.feature
+        own = feature.segment(axis.value_at(at))
+        segment = model.trees.offsets[index] + own
+        start, end = axis.missing_span if own == feature.missing_segment else axis.edges[own:][:2]
+        lines = []
+        for lane in self._lanes:
+            output, current = model.output_info[lane.output], self.profile.current[lane.output]
+            there = self.profile.predictions[segment, lane.output]
+            lines.append(
+                h(
+                    ".row",
+                    h("span.grow.clip", quantity(output)),
+                    h("b", output.format(there)),
+                    difference(output, current, there) if is_change(current, there) else "as now",
+                )
+            )
+            if self.averages is not None:
+                average = output.format(self.averages[segment, lane.output])
+                lines.append(h(".row.muted", h("span.grow", "Average over real rows"), average))
+        unit = feature.unit if own < feature.n_values and not feature.value_labels else ""
+        x = left + _LEFT + 1
+        return [
+            h(
+                ".spot",
+                style=box(
+                    x + start * self._chart_width,
+                    top + _TOP + 1,
+                    max((end - start) * self._chart_width, 1),
+                    self._chart_height,
+                ),
+                key="spot",
+            ),
+            h(
+                ".popover.tip",
+                h("b", f"{feature.title}: {feature.describe(own, own + 1)} {unit}".rstrip()),
+                lines,
+                self.realistic is not None
+                and not self.realistic[segment]
+                and h(".caution", "Unlike the real data"),
+                h(".muted.small", "Click to go there, double-click for its rules"),
+                style=_beside(x + at * self._chart_width, top + _TOP, room),
+                role="tooltip",
+                key="tip",
+            ),
+        ]
+
+
+def _beside(x: float, top: int, room: int) -> str:
+    side = f"left:{x + 18:.0f}px" if x + 320 < room else f"right:{room - x + 18:.0f}px"
+    return f"{side};top:{top}px"
+
+
+def _gap(feature: Feature, widths: Floats) -> Floats:
+    """The space between bars: wide between categories, a hairline between roomy intervals."""
+    if feature.levels:
+        return np.floor(widths * 0.18)
+    return (widths >= 4) * float(len(widths) * 5 < widths.sum())
+
+
+def choices(feature: Feature) -> list[Value]:
+    """The values that a drop-down list offers; none if the feature is typed."""
+    if feature.levels:
+        return list(feature.levels) if feature.n_values <= _MOST_CHOICES else []
+    labelled = feature.whole and feature.high - feature.low < len(feature.value_labels)
+    return sorted(feature.value_labels) if labelled else []
+
+
+def _value_field(feature: Feature, index: int, value: Value, locked: bool) -> Node:
+    outside = feature.is_outside(value)
+    shared = {
+        "disabled": locked,
+        "data_outside": outside,
+        "title": "Outside the data: the model has seen nothing like it" if outside else None,
+    }
+    label = f"Value of {feature.title}"
+    if values := choices(feature):
+        options = [(place, feature.format(choice)) for place, choice in enumerate(values)]
+        if feature.accepts_missing:
+            options.append(("missing", "missing"))
+        chosen: Any = "missing"
+        if value in values:
+            chosen = values.index(value)
+        elif not is_missing(value):
+            options.append((chosen := "other", feature.format(value)))
+        return select(label, options, chosen, on_change=("choose", index), **shared)
+    text = "" if is_missing(value) else str(value) if feature.levels else typed(value)
+    digits = 2 + math.log10(max(abs(feature.low), abs(feature.high), 1)) + feature.decimals
+    return h(
+        "input",
+        value=text,
+        placeholder="missing",
+        aria_label=label,
+        style=f"--digits:{14 if feature.levels else max(6, min(digits, 12)):.0f}",
+        on_change=("type", index),
+        **shared,
+    )

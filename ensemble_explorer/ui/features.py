@@ -1,0 +1,258 @@
+"""The feature view: for every feature, what the prediction would be if it alone moved."""
+
+import math
+from typing import Any, NamedTuple
+
+import panel as pn
+
+from ..state.explorer import ExplorerState
+from ..state.features import FeatureState
+from . import limits, sliders
+from .board import Board, Drawing, Viewport
+from .cards import Cards, choices
+from .markup import Node, h, icon, icon_button, select
+from .notice import with_notice
+from .surface import Slide, Surface
+from .words import counted, quantity
+
+_MARGIN, _GAP = 16, 12
+_NARROWEST, _SHORTEST, _LANE = 292, 178, 52
+_EDITOR_WIDTH, _EDITOR_HEIGHT = 288, 380
+_ORDERS = [("influence", "By influence"), ("name", "By name"), ("model", "In model order")]
+
+
+class Grid(NamedTuple):
+    """Cards in rows; ``width`` and ``height`` include the gap after each."""
+
+    columns: int
+    width: int
+    height: int
+
+
+def fit_grid(count: int, viewport: Viewport, lanes: int) -> Grid:
+    """The largest cards with which all are in view or else, with scrolling, the most cards."""
+    width, height = viewport.width - 2 * _MARGIN + _GAP, viewport.height - (_MARGIN - _GAP)
+    shortest = _SHORTEST + _LANE * (lanes - 1)
+    most_columns, most_rows = max(1, width // _NARROWEST), max(1, height // shortest)
+    grids = [
+        Grid(columns, width // columns, max(shortest, min(height // rows, width // columns)))
+        for columns in range(1, most_columns + 1)
+        if (rows := math.ceil(max(count, 2) / columns)) <= most_rows
+    ]
+    crowded = Grid(most_columns, width // most_columns, max(shortest, height // most_rows))
+    return max(grids, key=lambda grid: min(grid.width / 1.6, grid.height), default=crowded)
+
+
+class FeatureView(pn.viewable.Viewer):
+    """A chart for each feature, in which it is dragged, locked and limited.
+
+    Attributes
+    ----------
+    options : FeatureState
+        The order, the search text and the overlay.
+    """
+
+    def __init__(self, state: ExplorerState) -> None:
+        super().__init__()
+        self.state, self.options = state, FeatureState(state)
+        self._hover: tuple[int, float] | None = None
+        self._editing: int | None = None
+        self._dragging = False
+        self._came_from: dict[int, int] = {}
+        self._toolbar = Surface(
+            self._render_toolbar,
+            {
+                "find": lambda text: self.options.param.update(query=text),
+                "order": lambda order: self.options.param.update(order=order),
+                "sort": self._sort_again,
+                "average": lambda: self.options.param.update(
+                    show_average=not self.options.show_average
+                ),
+                "show": self._show_again,
+            },
+            guard=state.reporting,
+            css=["features.css"],
+            sizing_mode="stretch_width",
+        )
+        self._board = Board(
+            self._draw,
+            {
+                "slide": self._slide,
+                "type": self._type,
+                "choose": self._choose,
+                "hover": self._hover_over,
+                "explain": self._explain,
+                "lock": self._toggle_lock,
+                "hide": lambda index: state.hide(state.model.names[index]),
+                "edit": self._toggle_editor,
+                "close_editor": self._close_editor,
+                **limits.actions(state),
+            },
+            guard=state.reporting,
+            css=["features.css"],
+        )
+        self.body = pn.Column(self._toolbar, self._board, sizing_mode="stretch_both", margin=0)
+        watched = ["point", "constraints", "hidden", "output", "compared", "costs", "realism"]
+        state.param.watch(self._refresh, watched)
+        self.options.param.watch(lambda *_: self._board.rewind(), ["order", "query"])
+        self.options.param.watch(self._refresh, ["order", "query", "show_average", "averages"])
+
+    def __panel__(self) -> pn.Column:
+        return with_notice(self.state, self.body, min_height=420)
+
+    def _refresh(self, *_: Any) -> None:
+        self._board.refresh()
+        if not self._dragging:
+            self._toolbar.refresh()
+
+    def _draw(self, viewport: Viewport) -> Drawing:
+        state, options = self.state, self.options
+        shown, scales = options.shown(), options.scales(may_shrink=not self._dragging)
+        grid = fit_grid(len(state.model.features) - len(state.hidden), viewport, len(scales))
+        cards = Cards(
+            state,
+            options.profile,
+            scales,
+            options.realistic,
+            options.shown_averages,
+            grid.width - _GAP,
+            grid.height - _GAP,
+        )
+        # Cards just out of sight are there too, so that Tab can reach them.
+        rows = math.ceil(len(shown) / grid.columns)
+        first = max(viewport.top - _MARGIN, 0) // grid.height
+        stop = (viewport.top + viewport.height + _MARGIN) // grid.height + 1
+        top = first * grid.height
+        overlay: list[Any] = [] if shown else [h("p.empty", "No input to show.")]
+        for place, index in enumerate(shown[first * grid.columns : stop * grid.columns]):
+            row, column = divmod(place, grid.columns)
+            x, y = _MARGIN + column * grid.width, row * grid.height
+            overlay.append(cards.card(index, x, y, editing=index == self._editing))
+            if index == self._editing:
+                in_window = viewport._replace(top=viewport.top - top)
+                overlay.append(limits.editor(state, index, _editor_place(x, y, grid, in_window)))
+            elif self._hover and self._hover[0] == index:
+                overlay.append(cards.tooltip(index, self._hover[1], x, y, viewport.width))
+        total = max(rows * grid.height + _MARGIN - _GAP, viewport.height)
+        window = min(total, ((viewport.height + 2 * _MARGIN) // grid.height + 2) * grid.height)
+        state.learn_realism()  # Only now, so that it cannot hold up the first picture.
+        return Drawing(total, top, window, cards.shapes, overlay)
+
+    def _render_toolbar(self) -> Node:
+        state, options = self.state, self.options
+        features, output = state.model.features, state.model.output_info[state.output_index]
+        hidden = [(i, f.title) for i, f in enumerate(features) if f.name in state.hidden]
+        several = bool(state.compared - {state.output})
+        subject = "the prediction" if several else quantity(output)
+        return h(
+            ".toolbar",
+            h(
+                "label.find",
+                icon("search"),
+                h(
+                    "input",
+                    type="search",
+                    value=options.query,
+                    placeholder=f"Find in {counted(len(features), 'input')}",
+                    aria_label="Find an input",
+                    on_input=("find",),
+                ),
+            ),
+            select("Order of inputs", _ORDERS, options.order, on_change=("order",)),
+            icon_button(
+                "sort",
+                "Sort again from here",
+                on_click=("sort",),
+                disabled=not options.order_is_stale,
+            ),
+            bool(hidden)
+            and select(
+                "Show a hidden input",
+                [("", f"{len(hidden)} hidden"), ("all", "Show all"), *hidden],
+                "",
+                on_change=("show",),
+                key="hidden",
+            ),
+            h(
+                ".legend.grow",
+                h("span.clip", "Change one input and ", h("b", subject), " goes"),
+                h("span", h("i.up"), "up"),
+                h("span", h("i.down"), "down"),
+                state.model.data is not None
+                and [
+                    h("span", h("i.faded"), "unrealistic", title="Unlike any real row"),
+                    h("span", h("i.rows"), "real data", title="Where the real rows lie"),
+                ],
+            ),
+            state.model.data is not None
+            and h(
+                "button",
+                h("i.average-key"),
+                "Averaging…" if options.show_average and options.averages is None else "Average",
+                title="Overlay the prediction averaged over the real rows (partial dependence)",
+                aria_pressed=options.show_average,
+                on_click=("average",),
+            ),
+        )
+
+    def _sort_again(self) -> None:
+        self.options.sort_again()
+        self._board.rewind()
+        self._board.refresh()
+
+    def _show_again(self, choice: str) -> None:
+        if choice == "all":
+            self.state.hidden = ()
+        elif choice:
+            self.state.hide(self.state.model.names[int(choice)], False)
+
+    def _slide(self, index: int, step: Slide) -> None:
+        starting, before = step.gesture != self.state.gesture, int(self.state.cell[index])
+        self._hover, self._dragging = None, True
+        try:
+            sliders.slide(self.state, index, step)
+        finally:
+            self._dragging = not step.done
+        if starting and self.state.cell[index] != before:
+            self._came_from[index] = before
+        if step.done:
+            self._toolbar.refresh()
+
+    def _type(self, index: int, text: str) -> None:
+        feature = self.state.model.features[index]
+        blank = text.strip().casefold() in ("", "missing") and text not in feature.levels
+        self.state.move(feature.name, None if blank else text, gesture=object())
+
+    def _choose(self, index: int, choice: str) -> None:
+        feature = self.state.model.features[index]
+        if choice != "other":
+            value = None if choice == "missing" else choices(feature)[int(choice)]
+            self.state.move(feature.name, value, gesture=object())
+
+    def _hover_over(self, index: int, place: list[float] | None) -> None:
+        self._hover = None if place is None else (index, place[0])
+
+    def _explain(self, index: int) -> None:
+        self._hover = None
+        step = self.options.step_into(index, self._came_from.get(index))
+        self.state.param.update(step=step, view="rules")
+
+    def _toggle_lock(self, index: int) -> None:
+        name = self.state.model.names[index]
+        self.state.lock(name, name not in self.state.locked)
+
+    def _toggle_editor(self, index: int) -> None:
+        self._editing = None if self._editing == index else index
+
+    def _close_editor(self, index: int) -> None:
+        if self._editing == index:
+            self._editing = None
+
+
+def _editor_place(x: int, y: int, grid: Grid, viewport: Viewport) -> str:
+    """Beside the card, so that its chart stays in view."""
+    left = x + grid.width - _GAP // 2
+    if left + _EDITOR_WIDTH > viewport.width:
+        left = max(x - _EDITOR_WIDTH - _GAP // 2, _MARGIN)
+    top = max(min(y, viewport.top + viewport.height - _EDITOR_HEIGHT), viewport.top)
+    return f"left:{left}px;top:{top}px;width:{_EDITOR_WIDTH}px"

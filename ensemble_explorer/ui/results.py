@@ -1,0 +1,249 @@
+"""What a search has found, while it runs and when it is done."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..model.features import Point, same_value
+from ..model.outputs import Output
+from ..search.progress import Progress
+from ..state.search import SearchState
+from .markup import Node, h, icon, icon_button
+from .words import counted, difference, quantity, with_unit
+
+_VARIETIES = {"fewer": "Fewer changes", "alternatives": "Alternatives"}
+
+
+def result_card(search: SearchState) -> Node | None:
+    """The card under the search buttons."""
+    asked, state = search.question, search.explorer
+    if asked is None:
+        return None
+    output = state.model.output_info[state.model.output_index(asked.output)]
+    if asked.target is None:
+        title = f"{'Highest' if asked.goal == 'max' else 'Lowest'}: {quantity(output)}"
+    else:
+        title = f"Reach {'at least' if asked.goal == 'max' else 'at most'} {output.format(asked.target)}"
+    finished = not search.running and state.result is not None
+    return h(
+        "section.sheet.panel.result",
+        h(
+            ".row",
+            h("h2.grow.clip", title, title=title),
+            icon_button("close", "Dismiss the result", on_click=("dismiss",)),
+        ),
+        _finished(search, output) if finished else _running(search, output),
+        aria_label="Result",
+        key="result",
+    )
+
+
+def _running(search: SearchState, output: Output) -> list[Any]:
+    now = search.trace[-1] if search.trace else None
+    found = now is not None and now.point is not None
+    words = "Looking for a first answer."
+    if now and found and search.question.target is not None:
+        words = "Best so far. Checking whether a smaller change will do."
+    elif now and found:
+        words = f"Best so far. {_room_left(output, now.prediction, now.bound)}"
+    return [
+        now and found and _headline(search, output, now.prediction, None),
+        h(
+            ".row",
+            h(
+                "span.badge",
+                h("i.spinner"),
+                f"Searching… {now.seconds:.0f} s" if now else "Searching…",
+            ),
+            h(".grow"),
+            h("button", "Cancel", on_click=("cancel",)),
+            key="running",
+        ),
+        h("p.muted.small", words),
+        search.question.target is None and _convergence(search.trace, output),
+        now and now.point and _changes(search, now.point, {}),
+    ]
+
+
+def _room_left(output: Output, prediction: float, bound: float) -> str:
+    if not math.isfinite(bound):
+        return "How much better is possible is not known yet."
+    gap = abs(bound - prediction)
+    size = f"{100 * gap:.2g} points" if output.probability else output.format(gap)
+    return f"Nothing can beat {output.format(bound)}: a gap of {size}."
+
+
+def _convergence(trace: Sequence[Progress], output: Output) -> Node | None:
+    """The best value and the bound closing in on each other."""
+    known = [step for step in trace if math.isfinite(step.prediction + step.bound)]
+    if len(known) < 2 or known[-1].seconds <= known[0].seconds:
+        return None
+    values = [value for step in known for value in (step.prediction, step.bound)]
+    low, span = min(values), max(values) - min(values) or 1
+    start, duration = known[0].seconds, known[-1].seconds - known[0].seconds
+
+    def line(name: str) -> list[str]:
+        return [
+            f"{(step.seconds - start) / duration * 300:.0f},{58 - (getattr(step, name) - low) / span * 56:.1f}"
+            for step in known
+        ]
+
+    best, bound = line("prediction"), line("bound")
+    return h(
+        "figure.convergence",
+        h(
+            "svg",
+            h("polygon", points=" ".join([*best, *reversed(bound)])),
+            h("polyline.bound", points=" ".join(bound)),
+            h("polyline.best", points=" ".join(best)),
+            viewBox="0 0 300 60",
+            preserveAspectRatio="none",
+            role="img",
+            aria_label="The best value found and the limit of what is possible, over time",
+        ),
+        h("figcaption.row", h("i.best"), "best found", h("i.bound"), "limit of the possible"),
+    )
+
+
+def _finished(search: SearchState, output: Output) -> list[Any]:
+    state, result = search.explorer, search.explorer.result
+    badge, words = _verdict(search, result, output)
+    outdated = search.question.limits != state.constraints
+    return [
+        result.point and _headline(search, output, result.prediction, result.start_prediction),
+        h(
+            ".row.wrap",
+            badge,
+            result.point
+            and result.realistic is False
+            and h("span.badge.warn", icon("warning"), "Unlike the real data"),
+            role="status",
+        ),
+        h("p.muted.small", words),
+        result.blocker
+        and h(
+            "p.advice",
+            f"What helps most: {result.blocker.text}. ",
+            f"That would allow {output.format(result.blocker.prediction)}.",
+        ),
+        outdated and h("p.advice", "The locks or limits have changed since. Search again."),
+        result.status != "optimal"
+        and search.question.target is None
+        and result is search.answer
+        and _convergence(search.trace, output),
+        result.point and search.answer.changes and _variants(search, output),
+        result.point and _changes(search, result.point, result.leeway),
+    ]
+
+
+def _verdict(search: SearchState, result: Any, output: Output) -> tuple[Node, str]:
+    reaching = search.question.target is not None and search.variety != "fewer"
+    if result is not search.answer and search.variety == "alternatives":
+        return h(
+            "span.badge", "Alternative"
+        ), "A really different setting that does nearly as well."
+    if result.status == "optimal":
+        proven = h(
+            "span.badge.good",
+            icon("check"),
+            "Proven smallest change" if reaching else "Proven best",
+        )
+        if reaching:
+            return proven, "No smaller change within your limits reaches the target."
+        if result is not search.answer:
+            return proven, "Nothing does better with so few changes."
+        return proven, "No setting within your limits does better in this model."
+    if result.status == "infeasible":
+        words = "No setting within your limits reaches the target; this is the closest."
+        return h("span.badge.warn", icon("warning"), "Out of reach"), words
+    badge = h("span.badge", "Cancelled" if result.status == "cancelled" else "Time ran out")
+    if result.point is None:
+        return badge, "Nothing within your limits was found in that time."
+    if reaching:
+        return badge, "The best found; a smaller change may exist."
+    return badge, f"The best found. {_room_left(output, result.prediction, result.bound)}"
+
+
+def _headline(search: SearchState, output: Output, prediction: float, start: float | None) -> Node:
+    applied = search.best_point == search.explorer.point
+    return h(
+        ".row.headline",
+        h(
+            ".grow",
+            h("b.found", output.format(prediction)),
+            start is not None and difference(output, start, prediction),
+        ),
+        h(
+            "button.primary",
+            [icon("check"), "Applied"] if applied else "Apply",
+            disabled=applied,
+            on_click=("apply",),
+        ),
+        key="headline",
+    )
+
+
+def _changes(search: SearchState, point: Point, leeway: dict[str, Any]) -> Node:
+    start, rows = search.question.start, []
+    for feature in search.explorer.model.features:
+        before, after = start[feature.name], point[feature.name]
+        if same_value(before, after):
+            continue
+        rows.append(
+            h(
+                "li",
+                h("span.name", feature.title),
+                h(
+                    "span.move",
+                    h("span.muted", f"{feature.format(before)} → "),
+                    h("b", with_unit(feature, after)),
+                ),
+                feature.name in leeway
+                and h("span.leeway", f"same result for {leeway[feature.name].text}"),
+            )
+        )
+    heading = h("h3", counted(len(rows), "change") if rows else "Nothing needs to change")
+    return h(".changes", heading, h("ul", rows), key="changes")
+
+
+def _variants(search: SearchState, output: Output) -> Node:
+    buttons = [
+        h(
+            "button.grow",
+            label,
+            aria_pressed=search.variety == variety,
+            on_click=("vary", None if search.variety == variety else variety),
+        )
+        for variety, label in _VARIETIES.items()
+    ]
+    listing: Any = None
+    if search.variety and search.variants is None:
+        waiting = h("span.badge", h("i.spinner"), "Searching…")
+        listing = h(".row", waiting, h(".grow"), h("button", "Cancel", on_click=("cancel",)))
+    elif search.variety:
+        found = [search.answer, *search.variants]
+        listing = [
+            _variant(search, output, place, result)
+            for place, result in enumerate(found)
+            if result.point is not None
+        ]
+        if len(listing) == 1:
+            listing.append(h("p.muted.small", "There is no other within your limits."))
+    return h(".stack.variants", h(".row", buttons), listing, key="variants")
+
+
+def _variant(search: SearchState, output: Output, place: int, result: Any) -> Node:
+    model = search.explorer.model
+    names = ", ".join(model.feature(change.feature).title for change in result.changes)
+    label = counted(len(result.changes), "change")
+    if not place or search.variety == "alternatives":
+        label = f"Option {place + 1}" if place else "First answer"
+    return h(
+        "button.variant",
+        h("span", label),
+        h("span.grow.clip.muted", names),
+        h("b", output.format(result.prediction)),
+        title=names,
+        aria_pressed=result is search.explorer.result,
+        on_click=("variant", place),
+    )

@@ -1,0 +1,68 @@
+"""Phrases that several views share, for a reader who knows no machine learning."""
+
+from ..model.constraints import Constraints
+from ..model.features import Feature, Value, is_missing
+from ..model.numbers import format_number
+from ..model.outputs import Output
+from .markup import Node, h
+
+
+def is_change(before: float, after: float) -> bool:
+    """Whether two predictions differ by more than the rounding of their sums."""
+    return abs(after - before) > 1e-9 * max(abs(before), abs(after))
+
+
+def difference(output: Output, before: float, after: float) -> Node:
+    """A change of prediction with its sign, in the colour of its direction."""
+    if not is_change(before, after):
+        return h("span.muted", "no change")
+    size = abs(after - before)
+    if output.probability:
+        text = f"{format_number(100 * size, 2)} points"
+    else:
+        text = f"{format_number(size, 3)} {output.unit}".rstrip()
+    return h("span.higher", f"+{text}") if after > before else h("span.lower", f"−{text}")
+
+
+def quantity(output: Output) -> str:
+    """What an output's number is."""
+    return f"Chance of {output.title}" if output.probability else output.title
+
+
+def with_unit(feature: Feature, value: Value) -> str:
+    """A value, with its unit if it is a plain number."""
+    plain = not (feature.levels or is_missing(value) or value in feature.value_labels)
+    return f"{feature.format(value)} {feature.unit if plain else ''}".rstrip()
+
+
+def typed(number: float | None) -> str:
+    """A number as it would be typed into a field."""
+    return "" if number is None else format_number(number, 10).replace(",", "")
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 input" or "3 inputs"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def limit_phrases(limits: Constraints, feature: Feature) -> list[str]:
+    """A feature's own limits, a few words for each."""
+    name, phrases = feature.name, []
+    low, high = limits.ranges.get(name, (None, None))
+    if low is not None and high is not None:
+        phrases.append(f"{feature.format(low)} to {with_unit(feature, high)}")
+    elif low is not None:
+        phrases.append(f"at least {with_unit(feature, low)}")
+    elif high is not None:
+        phrases.append(f"at most {with_unit(feature, high)}")
+    if levels := limits.levels.get(name):
+        few = ", ".join(map(feature.format, levels))
+        phrases.append(few if len(levels) <= 3 else f"{len(levels)} of {feature.n_values} allowed")
+    for names, phrase in (
+        (limits.rise_only, "may only rise"),
+        (limits.fall_only, "may only fall"),
+        (limits.allow_missing, "may be missing"),
+    ):
+        if name in names:
+            phrases.append(phrase)
+    return phrases
