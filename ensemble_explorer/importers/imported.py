@@ -1,9 +1,9 @@
 """What every importer returns, and the steps that they share."""
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,9 @@ MAX_CATEGORY_TESTS = 1_000_000_000  # One feature's categories times its splits.
 
 UNNAMED_OUTPUT = "prediction"
 
+# The user's table, if there is one. It is read only when a model lacks something that it holds.
+Peek = Callable[[], pd.DataFrame | None]
+
 
 @dataclass(frozen=True)
 class Imported:
@@ -32,6 +35,8 @@ class Imported:
     model : Model
     named : bool
         Whether the features' names are real, and not made up from their positions.
+    underscored : bool
+        Whether the library turned spaces in the names into underscores.
     predict : callable, optional
         The live model's own predictions for a table with a column per feature.
     recipe : str, optional
@@ -40,6 +45,7 @@ class Imported:
 
     model: Model
     named: bool = True
+    underscored: bool = False
     predict: Callable[[pd.DataFrame], ArrayLike] | None = None
     recipe: str | None = None
 
@@ -67,6 +73,40 @@ def distrusting(library: str) -> Iterator[None]:
         struct.error,
     ) as error:
         raise damaged(f"it is cut short or is not in {library}'s format") from error
+
+
+def first_line(error: Exception) -> str:
+    """Another library's error, short enough for one of ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:160]
+
+
+def unsupported(source: object) -> ModelError:
+    """The error for an object that no importer takes."""
+    return ModelError(
+        f"A {type(source).__name__} is not a supported tree model; give one from XGBoost, "
+        "LightGBM, scikit-learn or CatBoost, or a pipeline that ends in one."
+    )
+
+
+def unfitted(source: object) -> ModelError:
+    """The error for an estimator that has seen no data."""
+    return ModelError(f"The {type(source).__name__} is not fitted; call its fit method first.")
+
+
+def custom_objective() -> ModelError:
+    """The error for a loss that the user wrote."""
+    return ModelError(
+        "The model has a custom objective, so its link to predictions is unknown; "
+        "train it with a built-in one."
+    )
+
+
+def unknown_objective(name: object) -> ModelError:
+    """The error for a loss that no importer has heard of."""
+    return ModelError(
+        f"The objective {str(name)[:40]!r} is unknown, and so is its link to predictions; "
+        "train with one of the library's standard objectives."
+    )
 
 
 def checked_count(count: Any, what: str, most: int) -> int:
@@ -107,6 +147,12 @@ def class_outputs(
     return tuple(Output(str(label), link, probability=True) for label in list(labels)[-count:])
 
 
+def label_outputs(count: int) -> tuple[Output, ...]:
+    """The outputs of a classifier that answers several yes-or-no questions."""
+    labels = range(checked_count(count, "outputs", MAX_OUTPUTS))
+    return tuple(Output(f"label {index}", "sigmoid", probability=True) for index in labels)
+
+
 def assemble(
     raw: RawTrees, features: Sequence[Feature], outputs: Sequence[Output], base: ArrayLike = 0.0
 ) -> Model:
@@ -135,11 +181,15 @@ def category_matrix(
     return members
 
 
-def level_codes(feature: Feature, column: pd.Series, codes: Sequence[int]) -> Floats:
-    """A column of labels as the library's codes, with NaN for missing."""
-    return np.array([*codes, max(codes) + 1, np.nan])[feature.segments(column)]
-
-
-def with_features(model: Model, **changes: Any) -> Model:
-    """The model with the same change made to every feature."""
-    return replace(model, features=tuple(replace(f, **changes) for f in model.features))
+def coded_matrix(
+    features: Sequence[Feature], rows: pd.DataFrame, codes: Mapping[int, Sequence[int]]
+) -> Floats:
+    """Rows as the numbers that a library reads, given the codes of each feature's levels."""
+    columns = []
+    for index, feature in enumerate(features):
+        column = rows[feature.name]
+        if feature.levels:
+            known = np.array([*codes[index], max(codes[index]) + 1, np.nan])
+            column = known[feature.segments(column)]
+        columns.append(np.asarray(column, np.float64))
+    return np.column_stack(columns)

@@ -1,25 +1,27 @@
 """`load`: from whatever a user has to a model in their own terms."""
 
-import json
-import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..data.dates import with_date_parts
 from ..data.descriptions import describe
 from ..data.recipes import restore
 from ..data.tables import read_table
-from ..errors import ModelError
+from ..errors import DataError
 from ..model.ensemble import Model
-from . import xgboost
-from .imported import Imported, distrusting
-from .ubjson import parse_ubjson
-
-MODEL_SUFFIXES = (".json", ".ubj", ".txt", ".cbm", ".skops", ".model", ".bst", ".xgb", ".lgb")
-PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
+from ..model.features import Feature
+from .checking import check_against_source
+from .imported import Peek
+from .matching import with_spaces, with_table, without_table
+from .sources import MODEL_SUFFIXES as MODEL_SUFFIXES
+from .sources import PICKLE_SUFFIXES as PICKLE_SUFFIXES
+from .sources import read_file, read_object
+from .targets import with_target
 
 
 def load(
@@ -27,27 +29,71 @@ def load(
     data: Any = None,
     *,
     target: str | None = None,
-    description: Any = None,
+    description: str | PathLike[str] | Mapping[str, Any] | None = None,
     allow_pickle: bool = False,
+    table_options: Mapping[str, Any] | None = None,
 ) -> Model:
-    """Open a tree ensemble."""
-    data = read_table(data) if isinstance(data, str | os.PathLike) else data
-    table = None if data is None else pd.DataFrame(data).rename(columns=str)
-    if isinstance(source, Model):
-        imported = Imported(source)
-    elif isinstance(source, str | os.PathLike):
-        try:
-            content = Path(source).read_bytes()
-        except OSError as error:
-            raise ModelError(f"Cannot read {os.fspath(source)!r}: {error.strerror}.") from None
-        with distrusting("XGBoost"):
-            document = parse_ubjson(content) if content[:2] == b"{L" else json.loads(content)
-        imported = xgboost.read_document(document, table)
-        imported = replace(imported, model=replace(imported.model, name=Path(source).stem))
+    """Open a tree ensemble, exactly or not at all.
+
+    Parameters
+    ----------
+    source : fitted model, pipeline or path
+        From XGBoost, LightGBM, scikit-learn or CatBoost; see docs/models.md.
+    data : DataFrame, array or path, optional
+        Real rows. Columns are matched by name, in any order, and extra ones are ignored.
+    target : str, optional
+        The column of real outcomes. By default, the extra column that the model predicts well.
+    description : path or mapping, optional
+        Display names, units, ranges and labels for coded values.
+    allow_pickle : bool
+        Open pickle and joblib files, which run code when they are loaded.
+    table_options : mapping, optional
+        Arguments for `read_table`, where ``data`` is a path.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    ExplorerError
+        If the model is damaged or cannot be reproduced exactly, or the data does not fit it.
+    """
+    options = table_options or {}
+    as_read = cache(lambda: _table(data, (), options))
+    peek: Peek = (lambda: None) if data is None else as_read
+    if isinstance(source, str | PathLike):
+        imported = read_file(Path(source).expanduser(), peek, allow_pickle=allow_pickle)
     else:
-        imported = xgboost.read_live(source, table)
-    model = restore(imported.model, imported.recipe) if imported.recipe else imported.model
+        imported = read_object(source, peek)
+    check_against_source(imported)
+    if imported.recipe is not None:
+        imported = replace(imported, model=restore(imported.model, imported.recipe), named=True)
+    target = None if target is None else str(target)
     if data is not None:
-        model = model.with_data(with_date_parts(pd.DataFrame(data), model.names))
-    model = replace(model, target=target) if target else model
+        if imported.underscored:
+            imported = with_spaces(imported, as_read().columns)
+        # A file's "None" or "007" is a label if the model says so.
+        features = imported.model.features
+        has_text = any(isinstance(level, str) for f in features for level in f.levels[:1])
+        table = _table(data, features, options) if has_text else as_read()
+        model = with_table(imported, table, target)
+        if model.target not in table.columns:  # New cases have no outcomes yet.
+            model = replace(model, target=None)
+    else:
+        model = source if isinstance(source, Model) else without_table(imported)
+    model = with_target(model, target)
     return model if description is None else describe(model, description)
+
+
+def _table(data: Any, features: Sequence[Feature], options: Mapping[str, Any]) -> pd.DataFrame:
+    if isinstance(data, str | PathLike):
+        return read_table(data, features=features, **options)
+    try:
+        if not isinstance(data, pd.DataFrame):
+            # Polars and Arrow tables convert themselves, and so do sparse matrices.
+            convert = getattr(data, "to_pandas", None) or getattr(data, "toarray", None)
+            data = pd.DataFrame(convert() if convert else data).infer_objects()
+    except (ValueError, TypeError):
+        raise DataError(f"The data is a {type(data).__name__}; give a table or a path.") from None
+    return data.rename(columns=str)

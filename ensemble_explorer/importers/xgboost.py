@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,23 @@ from ..model.features import Feature
 from ..model.grid import RawTrees
 from ..model.numbers import Floats
 from ..model.outputs import Link, Output
+from .columns import peeked_column
 from .imported import (
     MAX_OUTPUTS,
     Imported,
+    Peek,
     assemble,
     category_matrix,
     checked_count,
     class_outputs,
+    coded_matrix,
+    custom_objective,
     damaged,
     distrusting,
     feature_names,
-    level_codes,
+    label_outputs,
+    unfitted,
+    unknown_objective,
     value_outputs,
 )
 from .thresholds import cut_below_float32, value_as_missing
@@ -58,17 +65,16 @@ _LINKS: dict[str, Link] = {
 }
 
 
-def read_live(source: Any, table: pd.DataFrame | None) -> Imported:
+def read_live(source: Any, peek: Peek) -> Imported:
     """Import a Booster or a fitted estimator."""
     is_estimator = hasattr(source, "get_booster")
     if is_estimator and callable(source.objective):
-        raise ModelError(
-            "The model has a custom objective, so its link to predictions is unknown; "
-            "train it with a built-in one."
-        )
+        raise custom_objective()
+    if is_estimator and not source.__sklearn_is_fitted__():
+        raise unfitted(source)
     booster = source.get_booster() if is_estimator else source
     document = parse_ubjson(bytes(booster.save_raw("ubj")))
-    imported, codes = _read(document, table, is_estimator)
+    imported, codes = _read(document, peek, stops_early=is_estimator)
     model = imported.model
     if is_estimator and source.missing is not None and np.isfinite(source.missing):
         model = value_as_missing(model, source.missing, codes)
@@ -76,21 +82,16 @@ def read_live(source: Any, table: pd.DataFrame | None) -> Imported:
 
     def predict(rows: pd.DataFrame) -> Any:
         # Codes, not labels: several releases re-code labels wrongly.
-        matrix = np.column_stack(
-            [
-                level_codes(f, rows[f.name], codes[index]) if f.levels else rows[f.name]
-                for index, f in enumerate(model.features)
-            ]
-        )
-        if hasattr(source, "predict_proba") and model.output_info[0].probability:
+        matrix = coded_matrix(model.features, rows, codes)
+        is_classifier = hasattr(source, "predict_proba")
+        if is_classifier and model.output_info[0].link in ("sigmoid", "softmax"):
             return source.predict_proba(matrix, validate_features=False)
-        as_margin = objective in ("multi:softmax", "binary:logitraw", "binary:hinge")
+        as_margin = is_classifier or objective == "multi:softmax"
         if is_estimator:
             found = source.predict(matrix, validate_features=False, output_margin=as_margin)
         else:
             found = source.inplace_predict(
                 matrix,
-                iteration_range=(0, _rounds_used(document["learner"], False) or 0),
                 predict_type="margin" if as_margin else "value",
                 validate_features=False,
             )
@@ -99,14 +100,15 @@ def read_live(source: Any, table: pd.DataFrame | None) -> Imported:
     return replace(imported, model=model, predict=predict)
 
 
-def read_document(document: Document, table: pd.DataFrame | None) -> Imported:
-    """Import a saved model. ``table`` supplies the labels that older files do not hold."""
+def read_document(document: Document, peek: Peek) -> Imported:
+    """Import a saved model."""
     with distrusting("XGBoost"):
-        return _read(document, table, False)[0]
+        by_estimator = "scikit_learn" in document["learner"].get("attributes", {})
+        return _read(document, peek, stops_early=by_estimator)[0]
 
 
 def _read(
-    document: Document, table: pd.DataFrame | None, is_estimator: bool
+    document: Document, peek: Peek, *, stops_early: bool
 ) -> tuple[Imported, dict[int, list[int]]]:
     learner, version = document["learner"], tuple(document["version"][:2])
     booster = learner["gradient_booster"]
@@ -117,7 +119,10 @@ def _read(
     trees = forest["trees"]
     if len(trees) != int(forest["gbtree_model_param"]["num_trees"]):
         raise damaged("some of its trees are absent")
-    if rounds := _rounds_used(learner, is_estimator):
+    attributes = learner.get("attributes", {})
+    # Estimators, and the files that they save, stop at the best round; Boosters use every tree.
+    if stops_early and "best_iteration" in attributes:
+        rounds = checked_count(attributes["best_iteration"], "rounds", 2**31) + 1
         trees = trees[: _trees_before(rounds, learner, forest, len(outputs))]
     raw = _raw_trees(trees, forest, booster.get("weight_drop", forest.get("weight_drop")))
 
@@ -133,7 +138,7 @@ def _read(
     is_split = raw.left != -1
     for index in sorted({*declared, *np.unique(raw.feature[nodes]).tolist()}):
         name, own = features[index].name, raw.feature[nodes] == index
-        column = table[name] if names and table is not None and name in table else None
+        column = partial(peeked_column, peek, name) if names else lambda: None
         features[index], codes[index] = categories_of(
             name, stored[index] if stored else None, version, listed[own], column
         )
@@ -147,20 +152,11 @@ def _read(
         left_segments.update(zip(splits.tolist(), goes_left, strict=True))
     base = _base_margin(learner, version, outputs[0].link)
     model = assemble(replace(raw, left_segments=left_segments), features, outputs, base)
-    recipe = learner.get("attributes", {}).get(ATTRIBUTE)
-    return Imported(model, named=bool(names), recipe=recipe), codes
+    return Imported(model, named=bool(names), recipe=attributes.get(ATTRIBUTE)), codes
 
 
 def _estimator_details(learner: Document) -> Document:
     return json.loads(learner.get("attributes", {}).get("scikit_learn", "{}"))
-
-
-def _rounds_used(learner: Document, is_estimator: bool) -> int | None:
-    """Estimators, and the files they save, stop at the best round; Boosters use every tree."""
-    attributes = learner.get("attributes", {})
-    if (is_estimator or "scikit_learn" in attributes) and "best_iteration" in attributes:
-        return checked_count(attributes["best_iteration"], "rounds", 2**31) + 1
-    return None
 
 
 def _trees_before(rounds: int, learner: Document, forest: Document, n_outputs: int) -> int:
@@ -175,10 +171,7 @@ def _outputs(learner: Document, version: tuple[int, ...]) -> tuple[Output, ...]:
     objective, parameters = learner["objective"], learner["learner_model_param"]
     name = objective["name"]
     if name not in _LINKS:
-        raise ModelError(
-            f"The objective {str(name)[:40]!r} is unknown, and so is its link to predictions; "
-            "train with one of XGBoost's standard objectives."
-        )
+        raise unknown_objective(name)
     link = _LINKS[name]
     count = max(int(parameters["num_class"]), int(parameters.get("num_target", 1)), 1)
     count = checked_count(count, "outputs", MAX_OUTPUTS)
@@ -195,7 +188,7 @@ def _outputs(learner: Document, version: tuple[int, ...]) -> tuple[Output, ...]:
     if link == "softmax" or (name == "binary:logistic" and count == 1):
         return class_outputs(count, link, _estimator_details(learner).get("classes_"))
     if name == "binary:logistic":
-        return tuple(Output(f"label {index}", link, probability=True) for index in range(count))
+        return label_outputs(count)
     return value_outputs(count, link)
 
 

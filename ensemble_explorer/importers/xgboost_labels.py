@@ -1,5 +1,6 @@
 """The labels of XGBoost's categories, which its files hold well, badly or not at all."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -19,7 +20,7 @@ def categories_of(
     stored: dict[str, Any] | None,
     version: tuple[int, ...],
     listed: NDArray[np.int64],
-    column: pd.Series | None,
+    peek: Callable[[], pd.Series | None],
 ) -> tuple[Feature, list[int]]:
     """A categorical feature and each level's code.
 
@@ -28,13 +29,13 @@ def categories_of(
     needed = int(listed.max(initial=0)) + 1
     if stored is not None and len(stored["values"]):
         if "offsets" in stored:
-            labels = _stored_text(name, stored, version, column)
+            labels = _stored_text(name, stored, version, peek)
         else:
             labels = tuple(map(int, stored["values"]))
         if len(labels) < needed:
             raise damaged(f"a split on {name!r} names a category that does not exist")
         return Feature(name, levels=labels), list(range(len(labels)))
-    if column is not None:
+    if (column := peek()) is not None:
         labels = _in_training_order(column)
         if len(labels) >= needed:
             return Feature(name, levels=labels, accepts_unseen=True), list(range(len(labels)))
@@ -44,7 +45,7 @@ def categories_of(
                 f"but the data shows {len(labels)}; give the table that it was trained on."
             )
     codes = list(range(needed)) if needed <= _DENSE_CODES else np.unique(listed).tolist()
-    return Feature(name, levels=tuple(codes), accepts_unseen=True), codes
+    return Feature(name, levels=tuple(codes), accepts_unseen=True, codes_above=-1e-45), codes
 
 
 def _in_training_order(column: pd.Series) -> tuple[Value, ...]:
@@ -53,7 +54,10 @@ def _in_training_order(column: pd.Series) -> tuple[Value, ...]:
 
 
 def _stored_text(
-    name: str, stored: dict[str, Any], version: tuple[int, ...], column: pd.Series | None
+    name: str,
+    stored: dict[str, Any],
+    version: tuple[int, ...],
+    peek: Callable[[], pd.Series | None],
 ) -> tuple[Value, ...]:
     text = np.asarray(stored["values"], np.int64).astype(np.uint8).tobytes()
     offsets = [int(offset) for offset in stored["offsets"]]
@@ -63,6 +67,7 @@ def _stored_text(
     if text.isascii():
         return labels
     # 3.1 to 3.3 count characters where they should count bytes, and so cut the text short.
+    column = peek()
     seen = () if column is None else tuple(map(str, _in_training_order(column)))
     if list(map(len, seen)) == np.diff(offsets).tolist() and "".join(seen).encode().startswith(
         text

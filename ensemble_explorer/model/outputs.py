@@ -9,7 +9,7 @@ import numpy as np
 from .numbers import Floats, format_number
 
 Link = Literal[
-    "identity", "sigmoid", "exp", "softplus", "signed_square", "step", "softmax", "sorted"
+    "identity", "sigmoid", "exp", "expm1", "softplus", "signed_square", "step", "softmax", "sorted"
 ]
 
 
@@ -23,6 +23,7 @@ LINKS: dict[Link, Callable[[Floats], Floats]] = {
     "identity": lambda margins: margins,
     "sigmoid": lambda margins: np.exp(-np.logaddexp(0, -margins)),
     "exp": np.exp,
+    "expm1": np.expm1,
     "softplus": lambda margins: np.logaddexp(0, margins),
     "signed_square": lambda margins: margins * np.abs(margins),
     "step": lambda margins: (margins > 0).astype(np.float64),

@@ -1,0 +1,57 @@
+"""Finding a model's features among a table's columns, and its labels among their values."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, listing
+from ..model.features import Feature, Value
+from ..model.names import match_names
+from .imported import Peek
+
+
+def named_columns(names: Sequence[str], table: pd.DataFrame | None) -> dict[str, pd.Series]:
+    """The columns that a table has for these names."""
+    if table is None:
+        return {}
+    return {name: table[column] for name, column in match_names(names, table.columns).items()}
+
+
+def peeked_column(peek: Peek, name: str) -> pd.Series | None:
+    """One column of the user's table, if there is such a column."""
+    return named_columns([name], peek()).get(name)
+
+
+def label_key(label: Value) -> str | float:
+    """What is left of a label after a trip through a CSV file: 1, "1" and 1.0 are the same."""
+    text = str(label).strip()
+    if text.casefold() in ("true", "false"):
+        return float(text.casefold() == "true")
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    return number if abs(number) < 2**53 else text
+
+
+def as_levels(feature: Feature, column: pd.Series) -> pd.Series:
+    """A column whose labels are spelt as the feature's levels, where they differ only in type."""
+    codes, found = pd.factorize(column)
+    exact = set(feature.levels)
+    by_key: dict[str | float, list[Value]] = defaultdict(list)
+    for level in feature.levels:
+        by_key[label_key(level)].append(level)
+    labels = []
+    for label in found:
+        alike = by_key.get(label_key(label), ())
+        labels.append(alike[0] if len(alike) == 1 and label not in exact else label)
+    if len(labels) > 1 and feature.accepts_unseen and exact.isdisjoint(labels):
+        raise DataError(
+            f"The model knows {feature.name!r} as {listing(feature.levels, 4)}, but the data has "
+            f"{listing(found, 4)}; give the column as it was in training."
+        )
+    if labels == list(found):
+        return column
+    return pd.Series(np.array([*labels, np.nan], object)[codes], column.index).infer_objects()

@@ -1,0 +1,163 @@
+"""Joining an imported model with the user's table."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, listing
+from ..model.ensemble import Model
+from ..model.features import Feature
+from ..model.grid import coarser_segments, regrid
+from ..model.names import match_names
+from .columns import as_levels
+from .dummies import DummyGroup, find_groups, merge_groups
+from .imported import Imported
+from .targets import explained_share
+
+_MAX_CANDIDATES = 12
+_ENOUGH_ROWS = 30
+_SAMPLE = 2_000
+_MAX_ADOPTED_CODES = 10_000
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """Gives a table the columns that the features need. It is a model's ``adapt``.
+
+    With ``by_position``, the names are not the library's, so a table as wide as the model
+    that has none of them is taken in order.
+    """
+
+    names: tuple[str, ...]
+    groups: tuple[DummyGroup, ...] = ()
+    by_position: bool = False
+
+    def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
+        table = table.rename(columns=str)
+        if table.columns.has_duplicates:
+            return table
+        if self.by_position and table.shape[1] == len(self.names):
+            if table.columns.intersection(self.names).empty:
+                return table.set_axis(self.names, axis=1)
+        dummies = [column for group in self.groups for column in group.columns]
+        table = _renamed(table, [*self.names, *dummies])
+        for group in self.groups:
+            if group.name not in table and all(column in table for column in group.columns):
+                labels = group.labels(table).rename(group.name)
+                table = pd.concat([table.drop(columns=list(group.columns)), labels], axis=1)
+        return table
+
+
+def without_table(imported: Imported) -> Model:
+    """The model on its own, ready to predict for tables as its library would take them."""
+    model = imported.model
+    return replace(model, adapt=model.adapt or Adapter(model.names, by_position=not imported.named))
+
+
+def with_spaces(imported: Imported, columns: Iterable[str]) -> Imported:
+    """Give back the spaces that the library turned into underscores."""
+    found = match_names(imported.model.names, columns)
+    spaced = {name: column for name, column in found.items() if column.replace(" ", "_") == name}
+    names = [spaced.get(name, name) for name in imported.model.names]
+    return replace(imported, model=_named(imported.model, names))
+
+
+def with_table(imported: Imported, table: pd.DataFrame, target: str | None) -> Model:
+    """The model with real rows, named and grouped as the table shows."""
+    model = imported.model
+    if table.empty:
+        raise DataError("The table has no rows; give one with data, or none.")
+    if table.columns.has_duplicates:
+        twice = listing(table.columns[table.columns.duplicated()].unique())
+        raise DataError(f"The table has several columns named {twice}; keep one of each.")
+    numbers = [str(position) for position in range(len(model.names))]
+    if list(table.columns) == numbers and set(model.names) != set(numbers):
+        table = table.set_axis(model.names, axis=1)  # An array has no better names to offer.
+    if not imported.named and len(match_names(model.names, table.columns)) < len(model.names):
+        model = _named(model, _columns_in_order(model, table, target))
+    known = model.adapt if isinstance(model.adapt, Adapter) else Adapter(model.names)
+    table = replace(known, by_position=False)(table)
+    if groups := find_groups(model, table):
+        model = merge_groups(model, groups)
+    adapter = Adapter(model.names, (*known.groups, *groups))
+    table = adapter(table)
+    relabelled = {
+        feature.name: as_levels(feature, table[feature.name])
+        for feature in model.features
+        if feature.levels and feature.name in table
+    }
+    table = pd.DataFrame({**dict(table.items()), **relabelled}, copy=False)
+    return replace(_with_all_codes(model, table), adapt=adapter).with_data(table)
+
+
+def _renamed(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    return table.rename(columns={c: name for name, c in match_names(names, table.columns).items()})
+
+
+def _named(model: Model, names: Sequence[str]) -> Model:
+    pairs = zip(model.features, names, strict=True)
+    return replace(model, features=tuple(replace(feature, name=name) for feature, name in pairs))
+
+
+def _columns_in_order(model: Model, table: pd.DataFrame, target: str | None) -> list[str]:
+    """The table's columns for a model that knows its features only by position."""
+    count = len(model.features)
+    columns = [name for name in table.columns if name != target]
+    if len(columns) == count + 1 and len(table) >= _ENOUGH_ROWS:
+        columns = _without_target(model, table[columns]) or columns
+    if len(columns) != count:
+        raise DataError(
+            f"The model has {count} features without names, and the table has {len(columns)} "
+            "columns; give just the model's columns, in its order, and name any target."
+        )
+    strays = [
+        name
+        for feature, name in zip(model.features, columns, strict=True)
+        if len(table) >= _ENOUGH_ROWS and _misses_every_cut(feature, table[name])
+    ]
+    if len(strays) > max(1, sum(len(feature.cuts) > 0 for feature in model.features) // 4):
+        raise DataError(
+            f"The model's features have no names, and its splits lie outside {listing(strays, 3)}; "
+            "give the columns in the order and units that it was trained on."
+        )
+    return columns
+
+
+def _misses_every_cut(feature: Feature, column: pd.Series) -> bool:
+    if not len(feature.cuts) or not pd.api.types.is_numeric_dtype(column.dtype):
+        return False
+    numbers = pd.Series(feature.numbers(column))
+    low, high = numbers.min(), numbers.max()
+    return bool(low < high and (high < feature.cuts[0] or low > feature.cuts[-1]))
+
+
+def _without_target(model: Model, table: pd.DataFrame) -> list[str] | None:
+    """All columns but one, if the model clearly predicts that one from the others."""
+    sample = table.iloc[:: -(-len(table) // _SAMPLE)]
+    names = list(table.columns)
+    shares = {}
+    for name in names if len(names) <= _MAX_CANDIDATES else (names[0], names[-1]):
+        rows = sample.drop(columns=name).set_axis(model.names, axis=1)
+        try:
+            shares[name] = explained_share(model, model.predict(rows), sample[name])
+        except DataError:
+            continue
+    best = max(shares, key=shares.__getitem__, default=None)
+    return None if best is None or shares[best] <= 0 else [n for n in names if n != best]
+
+
+def _with_all_codes(model: Model, table: pd.DataFrame) -> Model:
+    """Bare codes that no split names are still categories, if the data has them."""
+    features = list(model.features)
+    for index, feature in enumerate(features):
+        if feature.codes_above is not None and feature.name in table:
+            seen = pd.to_numeric(table[feature.name], errors="coerce").astype(float).unique()
+            codes = {*feature.levels, *map(int, seen[np.isfinite(seen) & (seen >= 0)])}
+            if len(feature.levels) < len(codes) <= _MAX_ADOPTED_CODES:
+                features[index] = replace(feature, levels=tuple(sorted(codes)))
+    if all(new is old for new, old in zip(features, model.features, strict=True)):
+        return model
+    sources = list(enumerate(map(coarser_segments, features, model.features)))
+    return replace(model, features=tuple(features), trees=regrid(model.trees, features, sources))

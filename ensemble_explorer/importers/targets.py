@@ -1,0 +1,121 @@
+"""Finding the column of real outcomes, and naming a model's outputs after it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, suggestion
+from ..model.ensemble import Model
+from ..model.features import Value
+from ..model.names import match_names
+from ..model.numbers import Floats
+from .columns import label_key
+from .imported import UNNAMED_OUTPUT, plain_labels
+
+_SAMPLE = 2_000
+_MAX_CANDIDATES = 200
+_ENOUGH_ROWS = 10
+
+# What the predictions must explain of a column before it is taken for the target unasked.
+_LEAST_R2 = 0.25
+_LEAST_SQUARED_CORRELATION = 0.15
+
+
+def with_target(model: Model, target: str | None) -> Model:
+    """The model with its target, named or found, and with outputs that are named after it."""
+    if model.data is None:
+        return model if target is None else _named_outputs(model, target, None)
+    others = [name for name in model.data.columns if name not in model.names]
+    if target is not None:
+        if target in model.names:
+            raise DataError(f"{target!r} is an input of the model; name the column of outcomes.")
+        if not (found := match_names([target], others)):
+            hint = suggestion(target, others) if others else "add it, or name no target."
+            raise DataError(f"The table has no column of outcomes {target!r}; {hint}")
+        target = found[target]
+    elif model.target is not None or not others:
+        return model
+    rows = slice(None, None, -(-len(model.data) // _SAMPLE))
+    predictions = model.apply_link(model.margins(model.data_cells[rows]))
+    if target is None:
+        sample = model.data.iloc[rows]
+        shares = {
+            n: explained_share(model, predictions, sample[n]) for n in others[:_MAX_CANDIDATES]
+        }
+        target = max(shares, key=shares.__getitem__)
+        if shares[target] <= 0:
+            return model
+    classes = _classes(model, predictions, model.data[target].iloc[rows])
+    return _named_outputs(model, target, classes)
+
+
+def explained_share(model: Model, predictions: Floats, column: pd.Series) -> float:
+    """How much of a column the predictions explain; zero unless it looks like their target."""
+    known = column.notna().to_numpy()
+    predictions, column = predictions.reshape(len(column), -1)[known], column[known]
+    if len(column) < _ENOUGH_ROWS or column.nunique() < 2:
+        return 0.0
+    with np.errstate(all="ignore"):
+        if classes := _classes(model, predictions, column):
+            truth = np.column_stack([column == label for label in classes[-len(model.outputs) :]])
+            pairs = zip(truth.T.astype(float), predictions.T, strict=True)
+            correlations = np.nan_to_num([np.corrcoef(*pair)[0, 1] for pair in pairs])
+            share = float(np.mean(correlations.clip(0) ** 2))
+            return share if share >= _LEAST_SQUARED_CORRELATION else 0.0
+        if _is_classifier(model) or not pd.api.types.is_numeric_dtype(column.dtype):
+            return 0.0
+        outcomes = column.to_numpy(np.float64)
+        errors = ((outcomes[:, None] - predictions) ** 2).mean(axis=0) / outcomes.var()
+    is_one_quantity = len(errors) == 1 or model.outputs[0].startswith("quantile")
+    if not is_one_quantity or not errors.min() <= 1 - _LEAST_R2:
+        return 0.0
+    # A column that repeats the predictions is the target only if nothing else is.
+    return _LEAST_R2 / 2 if errors.min() < 1e-8 else float(1 - errors.min())
+
+
+def _is_classifier(model: Model) -> bool:
+    return all(output.probability for output in model.output_info)
+
+
+def _classes(model: Model, predictions: Floats, column: pd.Series) -> tuple[Value, ...] | None:
+    """A column's labels in the order of the model's classes, if they can be its classes."""
+    count = max(len(model.outputs), 2)
+    if not _is_classifier(model) or column.nunique() != count:
+        return None
+    codes, found = pd.factorize(column, sort=True)
+    labels = plain_labels(found)
+    by_key = {label_key(label): label for label in labels}
+    own = [label_key(name) for name in model.outputs]
+    is_coded = own == list(range(count))[-len(own) :]
+    if all(key in by_key for key in own) and (not is_coded or by_key.keys() == {*range(count)}):
+        return (*(label for key, label in by_key.items() if key not in own), *map(by_key.get, own))
+    if not is_coded:
+        return None
+    # The labels were turned into codes for training, and not always in sorted order.
+    chances = np.c_[1 - predictions, predictions] if len(own) == 1 else predictions
+    likeliest = np.array([chances[codes == code].mean(axis=0) for code in range(count)]).argmax(0)
+    return tuple(labels[code] for code in likeliest) if len(set(likeliest)) == count else None
+
+
+def _named_outputs(model: Model, target: str, classes: tuple[Value, ...] | None) -> Model:
+    outputs = model.output_info
+    if len(outputs) > 1 and classes:
+        pairs = zip(outputs, classes, strict=True)
+        outputs = tuple(
+            output
+            if label_key(label) == label_key(output.name)
+            else replace(output, name=str(label))
+            for output, label in pairs
+        )
+    elif len(outputs) == 1 and outputs[0].name == UNNAMED_OUTPUT:
+        outputs = (replace(outputs[0], name=target),)
+    elif len(outputs) == 1 and outputs[0].probability and not outputs[0].label:
+        name = outputs[0].name
+        if classes and label_key(classes[1]) != label_key(name):
+            name = str(classes[1])
+        is_flag = label_key(name) == 1 and (not classes or label_key(classes[0]) == 0)
+        outputs = (
+            replace(outputs[0], name=name, label=target if is_flag else f"{target} = {name}"),
+        )
+    return replace(model, output_info=outputs, target=target if model.data is not None else None)
