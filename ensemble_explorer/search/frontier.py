@@ -65,12 +65,11 @@ class Frontier:
     def lend(self, task: Hashable, slots: int) -> list[Partition]:
         """Take the partitions for one of ``slots`` workers, in the order to search them."""
         count = max(1, min(int(self._batch), len(self.waiting) // slots))
-        if self._bytes > _ROOM:
-            # A partition's parts have lower bounds than it has, so this is depth-first.
-            share = slice(count)
-        else:
-            # Dealt like cards, so that each worker starts on one of the highest bounds.
-            share = slice(-1, -1 - count * slots, -slots)
+        # Dealt like cards, so that each worker starts on one of the highest bounds.
+        highest = slice(-1, -1 - count * slots, -slots)
+        # A partition's parts have lower bounds than it has, so this is depth-first.
+        lowest = slice(count)
+        share = lowest if self._bytes > _ROOM else highest
         partitions = self.lent[task] = self.waiting[share]
         del self.waiting[share]
         self._bytes -= sum(map(_size, partitions))

@@ -1,0 +1,39 @@
+"""The ``ensemble-explorer`` command."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from importlib import import_module
+
+from ..errors import ExplorerError
+from .arguments import build_parser
+from .replies import ExitCode, Reply, complain, show
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    try:
+        parser = build_parser()
+        args = parser.parse_args(arguments)
+        if args.command is None:
+            return show(Reply(parser.format_help()))
+        return show(_run(args))
+    except ExplorerError as error:
+        complain(str(error))
+        return ExitCode.BAD_INPUT
+    except KeyboardInterrupt:
+        return ExitCode.CANCELLED
+
+
+def _run(args: Namespace) -> Reply:
+    # Commands are imported late, so that help needs nothing but argparse.
+    from .first_run import announcing_compilation
+
+    module, _, name = args.command.partition(":")
+    command = getattr(import_module(f".{module}", __name__), name)
+    if module == "serving":
+        return command(args)
+    # Whatever a library prints must not end up in the JSON or CSV.
+    with redirect_stdout(sys.stderr), announcing_compilation():
+        return command(args)

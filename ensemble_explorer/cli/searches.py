@@ -1,0 +1,112 @@
+"""The commands that search."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import ensemble_explorer as ee
+
+from ..errors import ConstraintError
+from ..model.ensemble import Model
+from ..model.scenarios import Scenario, load_scenarios, save_scenarios
+from .inputs import open_client, open_model
+from .questions import costs, starting_scenario
+from .replies import ExitCode, Reply, json_text
+
+_EXIT_CODES = {"infeasible": ExitCode.INFEASIBLE, "cancelled": ExitCode.CANCELLED}
+_HEADINGS = {"by_changes": "Best with at most {} changed", "alternatives": "Alternative {}"}
+
+
+def optimize(args: Namespace) -> Reply:
+    """The highest or lowest prediction within the limits."""
+    model = open_model(args)
+    start, kept = starting_scenario(model, args), _kept_scenarios(model, args)
+    goal: dict[str, Any] = {"goal": start.goal, "output": start.output}
+    lists = {}
+    with open_client(args) as client:
+        running = _run_options(args, client)
+        found = ee.optimize(
+            model, start.limits, start=start.point, checkpoint=args.checkpoint, **goal, **running
+        )
+        if args.by_changes and found.status not in _EXIT_CODES:
+            lists["by_changes"] = ee.best_by_changes(
+                model, start.point, start.limits, up_to=args.by_changes, **goal, **running
+            )
+        if args.alternatives and found.status not in _EXIT_CODES:
+            lists["alternatives"] = ee.alternatives(
+                model, found, start.limits, count=args.alternatives, **running
+            )
+    _keep(
+        found,
+        replace(start, name={"max": "Highest", "min": "Lowest"}[start.goal]),
+        kept,
+        model,
+        args,
+    )
+    return _reply(found, lists, args)
+
+
+def counterfactual(args: Namespace) -> Reply:
+    """The fewest changes that reach a target."""
+    model = open_model(args)
+    start, kept = starting_scenario(model, args), _kept_scenarios(model, args)
+    weights = costs(model, args)
+    with open_client(args) as client:
+        found = ee.counterfactual(
+            model,
+            start.point,
+            start.limits,
+            at_least=args.at_least,
+            at_most=args.at_most,
+            output=start.output,
+            costs=weights,
+            checkpoint=args.checkpoint,
+            **_run_options(args, client),
+        )
+    _keep(found, replace(start, name="Target"), kept, model, args)
+    return _reply(found, {}, args)
+
+
+def _run_options(args: Namespace, client: Any) -> dict[str, Any]:
+    return {
+        "time_limit": args.time_limit,
+        "threads": args.threads,
+        "client": client,
+        "progress": sys.stderr.isatty() or None,
+    }
+
+
+def _kept_scenarios(model: Model, args: Namespace) -> list[Scenario]:
+    # Read before the search, so that a file which does not fit costs no waiting.
+    if args.save_scenario is None:
+        if args.save_as is not None:
+            raise ConstraintError("--save-as names a scenario; give its file with --save-scenario.")
+        return []
+    path = Path(args.save_scenario).expanduser()
+    return load_scenarios(path, model) if path.exists() else []
+
+
+def _keep(found: Any, asked: Scenario, kept: list[Scenario], model: Model, args: Namespace) -> None:
+    if args.save_scenario is None or found.point is None:
+        return
+    taken = {scenario.name for scenario in kept}
+    names = chain([asked.name], (f"{asked.name} {number}" for number in count(2)))
+    name = args.save_as or next(name for name in names if name not in taken)
+    answer = replace(asked, name=name, point=found.point)
+    save_scenarios(args.save_scenario, model, [*(s for s in kept if s.name != name), answer])
+
+
+def _reply(found: Any, lists: Mapping[str, Sequence[Any]], args: Namespace) -> Reply:
+    code = _EXIT_CODES.get(found.status, ExitCode.ANSWERED)
+    if args.json:
+        more = {key: [result.to_dict() for result in results] for key, results in lists.items()}
+        return Reply(json_text(found.to_dict() | more), code)
+    parts = [found.summary()]
+    for key, results in lists.items():
+        for number, result in enumerate(results, 1):
+            parts.append(f"{_HEADINGS[key].format(number)}\n{result.summary()}")
+    return Reply("\n\n".join(parts), code)
