@@ -17,6 +17,7 @@ from ..model.features import Feature, Value, is_missing
 from ..model.numbers import Floats
 from ..model.outputs import Output
 from .axis import Axis
+from .notebook import prepare_notebook
 from .profile import Profile
 from .shapes import AVERAGE, HIGHER, LOWER, NEUTRAL
 from .words import literal, titled
@@ -52,6 +53,7 @@ def plot_dependence(
     average : bool
         Whether to add partial dependence as a line.
     """
+    prepare_notebook()
     point = model.typical_point() if point is None else model.parse_point(point)
     column = model.output_index(output)
     profile = Profile(model, model.cell(point))
@@ -110,6 +112,7 @@ def plot_heat_map(
 
     Where a feature has more segments than there is room for, a cell shows the first in it.
     """
+    prepare_notebook()
     point = model.typical_point() if point is None else model.parse_point(point)
     column = model.output_index(output)
     indices = model.feature_index(x), model.feature_index(y)

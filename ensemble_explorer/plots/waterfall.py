@@ -14,6 +14,7 @@ from ..model.ensemble import Model
 from ..model.features import Value
 from ..model.numbers import Floats, format_number
 from ..model.outputs import LINKS
+from .notebook import prepare_notebook
 from .shapes import HIGHER, LOWER, NEUTRAL
 from .words import literal, titled
 
@@ -80,6 +81,7 @@ def plot_waterfall(
     With a link function the steps are on the margin, or for one of several classes on its
     log-odds. The axis then says "Score".
     """
+    prepare_notebook()
     point, column = model.parse_point(point), model.output_index(output)
     references = cells_to_average(model, reference, "Comparing with the average")
     shares = shapley_shares(model, model.cell(point), references)
