@@ -29,7 +29,7 @@ def check_against_source(imported: Imported) -> None:
             theirs = _as_outputs(imported.predict(rows), len(model.outputs))
     except Exception as error:  # The source is the user's own object, and may raise anything.
         raise ModelError(
-            f"The model could not be checked, because its own predict failed ({first_line(error)}); "
+            f"The model cannot be checked, as its own predict failed ({first_line(error)}); "
             "give one that predicts from its columns alone."
         ) from error
     margins = model.margins(model.cells(rows))

@@ -1,6 +1,5 @@
 """Columns made by `pandas.get_dummies`, as the one category that they stand for."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -185,12 +184,11 @@ def _complete_runs(flags: Flags, position: Mapping[str, int]) -> Iterator[list[s
 
 
 def _from_flags(flags: Flags) -> DummyGroup:
-    shared = os.path.commonprefix(list(flags))
-    prefixes = [
-        prefix for prefix, _ in _splits(shared) if all(len(n) > len(prefix) + 1 for n in flags)
-    ]
+    first = next(iter(flags))
+    shared = [{name[: len(p) + 1] for p, label in _splits(name) if label} for name in flags]
+    prefixes = [start[:-1] for start in set.intersection(*shared)]
     # Labels may share a first word themselves, but rarely one that ends in an underscore.
-    prefix = max(prefixes, key=lambda p: (shared[len(p)] in "_=", len(p)), default="")
+    prefix = max(prefixes, key=lambda p: (first[len(p)] in "_=", len(p)), default="")
     suffixes = {name: name[len(prefix) + 1 :] if prefix else name for name in flags}
     columns = {name: np.nan if s in _MISSING_SUFFIXES else s for name, s in suffixes.items()}
     levels = tuple(label for label in columns.values() if isinstance(label, str))

@@ -38,9 +38,9 @@ class Adapter:
         table = table.rename(columns=str)
         if table.columns.has_duplicates:
             return table
-        if self.by_position and table.shape[1] == len(self.names):
-            if table.columns.intersection(self.names).empty:
-                return table.set_axis(self.names, axis=1)
+        is_as_wide = table.shape[1] == len(self.names)
+        if self.by_position and is_as_wide and table.columns.intersection(self.names).empty:
+            return table.set_axis(self.names, axis=1)
         dummies = [column for group in self.groups for column in group.columns]
         table = _renamed(table, [*self.names, *dummies])
         for group in self.groups:

@@ -164,7 +164,8 @@ def _load_skops(path: Path) -> Any:
             size = sum(member.file_size for member in archive.infolist())
         if size > MAX_FILE_BYTES:
             raise ModelError(
-                f"{path.name!r} unpacks to over {MAX_FILE_BYTES / 2**30:g} GB; train a smaller model."
+                f"{path.name!r} unpacks to over {MAX_FILE_BYTES / 2**30:g} GB; "
+                "train a smaller model."
             )
         needed = io.get_untrusted_types(file=path)
         if strangers := sorted(set(needed) - _SKOPS_TRUSTED):

@@ -37,9 +37,11 @@ def categories_of(
         return Feature(name, levels=labels), list(range(len(labels)))
     if (column := peek()) is not None:
         labels = _in_training_order(column)
-        if len(labels) >= needed:
+        # A model fitted on an array takes the column's numbers as they are.
+        are_codes = column.dtype.kind in "iuf" and set(listed.tolist()) <= set(labels)
+        if len(labels) >= needed and not (are_codes and version >= (3, 1)):
             return Feature(name, levels=labels, accepts_unseen=True), list(range(len(labels)))
-        if not pd.api.types.is_numeric_dtype(column.dtype) or column.dropna().mod(1).any():
+        if not are_codes:
             raise DataError(
                 f"The model holds no labels for {name!r} and has at least {needed} categories, "
                 f"but the data shows {len(labels)}; give the table that it was trained on."
