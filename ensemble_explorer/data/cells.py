@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 import statistics
 import zipfile
 from collections.abc import Sequence
@@ -27,7 +28,8 @@ MAX_CELLS = 300_000_000
 TRUE_POINT = "\N{DECIMAL SEPARATOR KEY SYMBOL}"
 
 # With more code pages on offer, the detector takes Western accents for other scripts.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}")
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 60
 _SAMPLE_CHARACTERS = 30_000
@@ -100,6 +102,8 @@ def _decode(raw: bytes, encoding: str | None) -> str:
         found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
         if (encoding := found["encoding"]) is None:
             raise DataError("it is not text; save it as .csv, .xlsx or .parquet.")
+        if encoding == "Windows-1252" and _OTHER_SCRIPT.search(raw, 0, 2**20):
+            raise DataError("it is in a local code page; name that with --encoding, as cp1251.")
     try:
         return codecs.decode(raw, encoding).removeprefix("\ufeff")
     except (LookupError, ValueError, TypeError):

@@ -1,13 +1,14 @@
 """Giving each column of text its type: numbers, dates, truth values or labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .date_text import Dates
+from ..model.features import Feature
+from .dates import Dates, counted_dates
 from .layout import Column, tidy
 from .numbers import Numbers, decimal_mark
 
@@ -28,9 +29,10 @@ def typed_table(
     decimal: str | None,
     day_first: bool | None,
     missing: Sequence[str],
-    labels: Mapping[str, Sequence[str]],
+    features: Sequence[Feature],
 ) -> pd.DataFrame:
-    """Type the columns. Those in ``labels`` are text, and keep the labels listed there."""
+    """Type the columns. The options are `read_table`'s."""
+    labels = {f.name: f.levels for f in features if {*map(type, f.levels)} == {str}}
     markers = [*MISSING_MARKERS, *missing]
     weak = [s for word in _WEAK_MARKERS for s in (word, word.title(), word.upper())]
     all_markers = pa.array([*markers, *weak, *_DASHES])
@@ -50,6 +52,8 @@ def typed_table(
             numbers.append(as_numbers)
     mark = decimal or decimal_mark(numbers, separator)
     typed: dict[str, Any] = {found.column.name: found.values(mark) for found in numbers}
+    for name in typed.keys() - {feature.name for feature in features}:
+        typed[name] = counted_dates(name, typed[name])
     typed |= {found.column.name: found.values(day_first, dates) for found in dates}
     for column in columns:
         if typed.get(column.name) is None:

@@ -1,1 +1,121 @@
-from ..model.date_parts import with_date_parts  # noqa: F401
+"""Dates as people write them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import DataError
+from .layout import Column
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_YEAR = r"(?:\d\d){1,2}"
+_SPELLINGS = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    rf"\d\d?[-/]\d\d?[-/]{_YEAR}",
+    r"\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d",  # Not 1.2.10, which is a version.
+    rf"{_DAY}[-./ ]*{_MONTH}[-,/ ]*{_YEAR}",
+    rf"{_MONTH}[- ](?:{_DAY}[-, ]+)?\d{{4}}",
+)
+_ZONE = r" ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)"
+_TIME = rf",?[ T]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?:{_ZONE})?"
+_DATE = (
+    rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:{'|'.join(_SPELLINGS)})(?:{_TIME})?$"
+)
+_IN_FIGURES = r"^(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?"
+
+_DATE_NAME = re.compile(r"(^|[\W_])(date|datum|fecha)$|^date[\W_]", re.IGNORECASE)
+_SPREADSHEET_DAYS = 25_569, 73_051  # 1970 to 2100.
+
+
+def counted_dates(name: str, numbers: Any) -> Any:
+    """Dates for a column that is called one and holds 20240131 or a spreadsheet's day counts.
+
+    Other numbers come back as they are.
+    """
+    if numbers is None or not _DATE_NAME.search(name) or np.isnan(numbers).all():
+        return numbers
+    low, high = np.nanmin(numbers), np.nanmax(numbers)
+    if _SPREADSHEET_DAYS[0] <= low and high < _SPREADSHEET_DAYS[1]:
+        return pd.to_datetime(numbers, unit="D", origin="1899-12-30").round("s").as_unit("us")
+    if low >= 1800_00_00 and high < 2200_00_00:
+        dates = pd.to_datetime(np.char.mod("%.0f", numbers), format="%Y%m%d", errors="coerce")
+        return dates if (dates.isna() == np.isnan(numbers)).all() else numbers
+    return numbers
+
+
+class Dates:
+    """One column's cells, read as dates. Null cells are missing."""
+
+    def __init__(self, column: Column, text: pa.Array) -> None:
+        self.column = column
+        self._encoded = text.dictionary_encode()
+        self._distinct = self._encoded.dictionary
+        self._fits = pc.match_substring_regex(self._distinct, _DATE)
+
+    @property
+    def is_mostly_dates(self) -> bool:
+        return self._fits.true_count > self._fits.false_count
+
+    @property
+    def is_dates(self) -> bool:
+        """Whether the column is one of dates, be it with a stray word."""
+        fits = self._fits.take(self._encoded.indices)
+        most = max(1, len(fits) / 100) if self._fits.true_count >= 5 else 0
+        return self._fits.true_count > 0 and fits.false_count <= most
+
+    def _figures(self) -> tuple[pa.Array, pa.Array, pa.Array]:
+        """The dates that start with day and month in figures, and those two figures."""
+        dates = self._distinct.filter(pc.match_substring_regex(self._distinct, _IN_FIGURES))
+        first, second = pc.extract_regex(dates, _IN_FIGURES).flatten()
+        return dates, first.cast(pa.int8()), second.cast(pa.int8())
+
+    def orders(self) -> set[bool]:
+        """For ``day_first``, the answers that some date demands."""
+        _, first, second = self._figures()
+        demands = {True: pc.greater(first, 12), False: pc.greater(second, 12)}
+        return {day_first for day_first, flags in demands.items() if flags.true_count}
+
+    def values(self, day_first: bool | None, others: Sequence["Dates"]) -> pd.DatetimeIndex:
+        """The dates, by the clock on the wall: a time zone is dropped, not converted."""
+        text = pc.replace_substring_regex(self._distinct, rf"(:\d\d(?:\.\d+)?){_ZONE}$", r"\1")
+        if day_first is None:
+            day_first = self._order(others)
+        month_day = r"\2/\1" if day_first else r"\1/\2"
+        # With the year first, pandas takes its quick ISO path.
+        text = pc.replace_substring_regex(text, _IN_FIGURES + r"(\d{4})", rf"\3/{month_day}")
+        text = pc.replace_substring_regex(text, _IN_FIGURES, f"{month_day}/")
+        dates = pd.to_datetime(
+            pc.if_else(self._fits, text, None).to_numpy(zero_copy_only=False),
+            format="mixed",
+            errors="coerce",
+        )
+        if dates.hasnans:
+            stray = self._distinct[int(dates.isna().argmax())].as_py()
+            raise DataError(
+                f"{self.column.quote(stray)} stands among dates but is none; correct it, "
+                "or read it as missing with --missing."
+            )
+        codes = self._encoded.indices.fill_null(-1).to_numpy()
+        return dates.take(codes, allow_fill=True, fill_value=pd.NaT)
+
+    def _order(self, others: Sequence["Dates"]) -> bool:
+        dates, first, second = self._figures()
+        open_dates = dates.filter(pc.not_equal(first, second))
+        if not len(open_dates):
+            return False
+        example = open_dates[0].as_py()
+        orders = self.orders() or {order for other in others for order in other.orders()}
+        if len(orders) == 1:
+            return orders.pop()
+        if not orders and "." in example[:3]:
+            return True  # No country writes month.day.year.
+        raise DataError(
+            f"{self.column.quote(example)} could have the day or the month first; "
+            "choose with --day-first or --month-first."
+        )

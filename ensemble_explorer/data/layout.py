@@ -54,6 +54,7 @@ def find_columns(cells: Cells, header: int | None) -> list[Column]:
         names = cells.row(top)
         _check_widths(cells, filled, top, rows)
         if header is None:
+            _check_separator(cells, top, rows)
             _check_is_header(cells, top, rows)
         rows = _without_repeated_header(cells, names, rows)
     rows = _without_units(cells, _without_footer(cells, rows))
@@ -86,12 +87,15 @@ def _header_index(filled: NDArray[np.bool_]) -> int:
 def _check_widths(cells: Cells, filled: NDArray[np.bool_], top: int, rows: NDArray) -> None:
     beyond = filled[cells.widths[top] :].any(axis=0)[rows]
     if beyond.any():
-        row = rows[beyond.argmax()]
-        raise DataError(
-            f"row {row + 1} has {cells.widths[row]} cells, but the header (row {top + 1}) has "
-            f"{cells.widths[top]}; put quotes round text that holds {cells.separator!r}, "
-            "or use --separator or --header."
-        )
+        raise _too_wide(cells, rows[beyond.argmax()], top)
+
+
+def _too_wide(cells: Cells, row: int, top: int) -> DataError:
+    return DataError(
+        f"row {row + 1} has {cells.widths[row]} cells, but the header (row {top + 1}) has "
+        f"{cells.widths[top]}; put quotes round values that hold {cells.separator!r}, "
+        "or use --separator or --header."
+    )
 
 
 def _kinds(cells: Cells, rows: NDArray) -> list[tuple[bool, list[str]]]:
@@ -117,13 +121,17 @@ def _check_is_header(cells: Cells, top: int, rows: NDArray) -> None:
         recurring = [sample.count(name) > 1 for name, (_, sample) in zip(names, kinds, strict=True)]
         is_data = 2 * sum(recurring) > len(names)
     if is_data:
+        if top and 1 < cells.widths[top - 1] < cells.widths[top]:
+            raise _too_wide(cells, top, top - 1)
         raise DataError(
             f"row {top + 1} looks like data, so the file seems to have no header; use --header 0 "
             f"to number the columns, or --header {top + 1} if that row does name them."
         )
-    for other in ";\t":
-        split_wrongly = other != cells.separator and len(rows) and cells.separator
-        if split_wrongly and all(other in "".join(cells.row(i)) for i in [top, *rows[:5]]):
+
+
+def _check_separator(cells: Cells, top: int, rows: NDArray) -> None:
+    for other in ";\t" if cells.separator == "," and len(rows) else "":
+        if all(other in "".join(cells.row(index)) for index in [top, *rows[:5]]):
             raise DataError(
                 f"both {cells.separator!r} and {other!r} could separate its cells; "
                 "choose with --separator."
@@ -161,10 +169,11 @@ def _without_units(cells: Cells, rows: NDArray) -> NDArray:
     if len(rows) < 3 or any(map(_is_figure, row := cells.row(rows[0]))):
         return rows
     kinds = _kinds(cells, rows[1:])
-    words = [cell for cell, (figures, _) in zip(row, kinds, strict=True) if figures and cell]
-    has_label = any(cell in sample for cell, (_, sample) in zip(row, kinds, strict=True))
-    is_units = set(words) - {"NA", "?", "N/A", "n/a", "NaN", "nan", "NULL", "null", "-"}
-    return rows[1:] if is_units and not has_label else rows
+    has_unit = any(cell and figures for cell, (figures, _) in zip(row, kinds, strict=True))
+    has_label = any(
+        cell in sample for cell, (figures, sample) in zip(row, kinds, strict=True) if not figures
+    )
+    return rows[1:] if has_unit and not has_label else rows
 
 
 def _unique(names: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Numbers as people write them, under the one decimal mark of their file."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -14,12 +15,14 @@ from .layout import Column
 
 MARKS = {".": "point", ",": "comma"}
 
+_OTHER = {".": ",", ",": "."}
+_TOP = 100
 _SPACES = " '’\xa0\u202f\u2009"
 _SYMBOL = r"(?:[A-Z]{0,2}\$|[€£¥₹%])"
 
 
 def _pattern(mark: str) -> str:
-    group = f"[{',' if mark == '.' else '.'}{_SPACES}]"
+    group = f"[{_OTHER[mark]}{_SPACES}]"
     # The second form is the Indian one: 12,34,567.
     grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
     point = f"[{mark}{TRUE_POINT}]"
@@ -37,14 +40,15 @@ class Numbers:
         self._fits: dict[str, NDArray[np.bool_]] = {}
 
     @cached_property
-    def _plain(self) -> pa.Array | None:
-        """The values, if Arrow reads them all as they stand."""
-        try:
+    def _plain(self) -> tuple[str, NDArray[np.number]] | None:
+        """The quick way, for cells with only digits and one mark: that mark, and the values."""
+        for mark in MARKS:
             # A failing cast is slow on a long column, so the top goes first.
-            self._text[:100].cast(pa.float64())
-            return self._text.cast(pa.float64())
-        except pa.ArrowInvalid:
-            return None
+            if _cast(self._text[:_TOP], mark) is not None:
+                values = _cast(self._text, mark)
+                if values is not None and (mark == "." or self.holding(".") is None):
+                    return mark, _array(values)
+        return None
 
     @cached_property
     def _encoded(self) -> pa.DictionaryArray:
@@ -73,17 +77,13 @@ class Numbers:
 
     def proof_of(self, mark: str) -> str | None:
         """A value that is a number under this decimal mark only."""
-        other = "," if mark == "." else "."
         if self._plain is None:
-            return self._first(self._fit(mark) & ~self._fit(other))
-        if mark == ",":
-            return None
-        for text in self._text[:100], self._text:
-            dotted = text.filter(pc.match_substring(text, "."))
-            if len(
-                proofs := dotted.filter(pc.invert(pc.match_substring_regex(dotted, _pattern(","))))
-            ):
-                return proofs[0].as_py()
+            return self._first(self._fit(mark) & ~self._fit(_OTHER[mark]))
+        for text in (self._text[:_TOP], self._text) if self._plain[0] == mark else ():
+            marked = text.filter(pc.match_substring(text, mark))
+            fits_other = pc.match_substring_regex(marked, _pattern(_OTHER[mark]))
+            if fits_other.false_count:
+                return marked.filter(pc.invert(fits_other))[0].as_py()
         return None
 
     def holding(self, mark: str) -> str | None:
@@ -93,13 +93,13 @@ class Numbers:
 
     def values(self, mark: str) -> NDArray[np.number] | None:
         """The numbers, as integers where they are written so; None if the column is text."""
-        if self._plain is not None and (mark == "." or self.holding(".") is None):
-            return _narrowed(self._text, self._plain)
+        if self._plain and (self._plain[0] == mark or self.holding(self._plain[0]) is None):
+            return self._plain[1]
         distinct, fits = self._encoded.dictionary, self._fit(mark)
         if not fits.all():
-            if (fits | self._fit("," if mark == "." else ".")).all():
+            if (fits | self._fit(_OTHER[mark])).all():
                 return None  # Such as version numbers, where the user has named the other mark.
-            stray = self._first(~fits & ~self._fit("," if mark == "." else "."))
+            stray = self._first(~fits & ~self._fit(_OTHER[mark]))
             raise DataError(
                 f"{self.column.quote(str(stray))} stands among numbers; correct it, "
                 "or read it as missing with --missing."
@@ -107,22 +107,24 @@ class Numbers:
         if len(pc.unique(pc.extract_regex(distinct, f"(?P<s>{_SYMBOL})").drop_null().field(0))) > 1:
             return None  # Amounts in different currencies are not one quantity.
         negative = pc.match_substring_regex(distinct, r"^[^\d]*[-−–(]|-$")
-        ignored = rf"{_SYMBOL}|[{',' if mark == '.' else '.'}{_SPACES}()]|^[-+−–]|-$"
+        ignored = rf"{_SYMBOL}|[{_OTHER[mark]}{_SPACES}()]|^[-+−–]|-$"
         bare = pc.utf8_ltrim(pc.replace_substring_regex(distinct, ignored, ""), "-−–")
-        bare = pc.replace_substring(pc.replace_substring(bare, ",", "."), TRUE_POINT, ".")
         signed = pc.binary_join_element_wise(pc.if_else(negative, "-", ""), bare, "")
-        return _narrowed(signed, signed.cast(pa.float64()), self._encoded.indices)
+        values = _cast(pc.replace_substring(signed, TRUE_POINT, mark), mark)
+        return None if values is None else _array(values.take(self._encoded.indices))
 
 
-def _narrowed(
-    text: pa.Array, values: pa.Array, order: pa.Array | None = None
-) -> NDArray[np.number]:
-    try:
-        text[:100].cast(pa.int64())
-        values = text.cast(pa.int64())
-    except pa.ArrowInvalid:
-        pass
-    values = values if order is None else values.take(order)
+def _cast(text: pa.Array, mark: str) -> pa.Array | None:
+    """Arrow's reading of bare numbers, as integers where all are written so."""
+    text = text if mark == "." else pc.replace_substring(text, mark, ".")
+    for kind in pa.int64(), pa.float64():
+        with suppress(pa.ArrowInvalid):
+            text[:_TOP].cast(kind)
+            return text.cast(kind)
+    return None
+
+
+def _array(values: pa.Array) -> NDArray[np.number]:
     return values.to_numpy(zero_copy_only=False, writable=True)
 
 

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from ..errors import DataError
 from ..model.features import Feature
+from ..model.names import match_names
 from .cells import check_shape, check_size, text_cells, workbook_cells
 from .columns import typed_table
-from .layout import find_columns, tidy
+from .layout import find_columns
 from .numbers import MARKS
 
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".xlsm", ".xlsb", ".ods")
@@ -61,45 +62,31 @@ def read_table(
     if decimal is not None and decimal not in MARKS:
         raise DataError(f"The decimal mark is '.' or ',', not {decimal!r}.")
     path = Path(path).expanduser()
-    suffix, names = path.suffix.lower(), [feature.name for feature in features]
+    suffix = path.suffix.lower()
     try:
         if suffix in _PARQUET_SUFFIXES:
-            table = _read_parquet(path)
-            return table.rename(columns=respellings(table, names))
+            return _read_parquet(path)
         check_size(path.stat().st_size)
         if suffix in _WORKBOOK_SUFFIXES:
             cells = workbook_cells(path, sheet)
         else:
             cells = text_cells(path, encoding, separator)
         columns = find_columns(cells, header)
-        spelled = respellings([column.name for column in columns], names)
+        found = match_names([f.name for f in features], [column.name for column in columns])
+        spelled = {column: name for name, column in found.items()}
         return typed_table(
             [replace(column, name=spelled.get(column.name, column.name)) for column in columns],
             separator=cells.separator,
             decimal=decimal,
             day_first=day_first,
             missing=[missing] if isinstance(missing, str) else [*map(str, missing)],
-            labels={f.name: f.levels for f in features if {*map(type, f.levels)} == {str}},
+            features=features,
         )
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else str(error)
         raise DataError(f"Cannot open {path}: {reason}; check the path.") from None
     except DataError as error:
         raise DataError(f"Cannot read {path.name}: {error}") from None
-
-
-def respellings(present: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
-    """Map names to the wanted ones from which they differ only in case, spaces or underscores."""
-
-    def key(name: str) -> str:
-        return " ".join(tidy(name).casefold().replace("_", " ").split())
-
-    spare, lacking = set(present) - set(wanted), set(wanted) - set(present)
-    candidates: dict[str, list[str]] = {}
-    for name in [*spare, *lacking]:
-        candidates.setdefault(key(name), []).append(name)
-    pairs = (names for names in candidates.values() if len(names) == 2)
-    return {first: second for first, second in pairs if first in spare and second in lacking}
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

@@ -11,11 +11,11 @@ import xgboost
 from numpy.typing import NDArray
 
 from ..errors import DataError, listing, suggestion
+from ..model.names import match_names
 from ..model.numbers import Floats
 from .inputs import Inputs, choose_inputs, find_leaks
 from .outcomes import Outcomes
 from .recipes import ATTRIBUTE, recipe_text
-from .tables import respellings
 
 MIN_ROWS = 20
 
@@ -23,7 +23,7 @@ _MAX_ROUNDS = 300
 _MAX_TREES = 1_500
 _TRIAL_ROWS = 100_000
 _SMALL_TABLE_CELLS = 30_000
-_FORBIDDEN_IN_NAMES = str.maketrans("[]<", "()‹")
+_FORBIDDEN_IN_NAMES = str.maketrans("[]<", "()_")
 # Earlier releases cut non-ASCII labels short when they save them.
 _KEEPS_ANY_LABEL = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)
 
@@ -100,8 +100,8 @@ def fit_booster(
 
 
 def _column_name(table: pd.DataFrame, wanted: object) -> str:
-    name = next(iter(respellings(table, [str(wanted)])), str(wanted))
-    if name not in table:
+    name = match_names([str(wanted)], table.columns).get(str(wanted))
+    if name is None:
         raise DataError(f"The table has no column {wanted!r}; {suggestion(wanted, table)}")
     return name
 

@@ -1,9 +1,11 @@
 """The one compilation policy for hot loops."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from numba import njit
+from numba.core import event
 
 Kernel = Callable[..., Any]
 
@@ -30,3 +32,20 @@ def lean_kernel(function: Kernel) -> Kernel:
     compilation is several times faster.
     """
     return _compile(function, _nrt=False)
+
+
+class _FirstCompilation(event.Listener):
+    def __init__(self, callback: Callable[[], None]) -> None:
+        self._callbacks = [callback]
+
+    def on_start(self, _: Any) -> None:
+        if self._callbacks:
+            self._callbacks.pop()()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def on_first_compilation(callback: Callable[[], None]) -> AbstractContextManager[Any]:
+    """While this is open, call back once if a kernel is not in the cache."""
+    return event.install_listener("numba:compile", _FirstCompilation(callback))

@@ -29,7 +29,7 @@ def as_dates(column: pd.Series) -> pd.Series | None:
 
 def date_part(dates: pd.Series, part: str) -> pd.Series:
     """One of `PARTS` for each date, named as a feature. Monday is weekday 1."""
-    codes = dates.dt.weekday + 1 if part == "weekday" else getattr(dates.dt, part)
+    codes = dates.dt.day_of_week + 1 if part == "weekday" else getattr(dates.dt, part)
     return codes.rename(f"{dates.name}_{part}")
 
 

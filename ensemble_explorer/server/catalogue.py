@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
+from ..data.demos import DEMOS, demo_files
 from ..data.descriptions import describe
 from ..data.tables import TABLE_SUFFIXES
 from ..errors import DataError, ExplorerError, ModelError, suggestion
@@ -59,7 +60,8 @@ class Catalogue:
         self._args = args
         self._paths = [Path(name).expanduser() for name in args.models]
         self._slots: dict[str, _Slot] = {}
-        for name in [*args.models, args.data, args.description]:
+        self._demos = {name for name in args.models if name in DEMOS and not Path(name).exists()}
+        for name in {*args.models} - self._demos | {args.data, args.description}:
             if name and not Path(name).expanduser().exists():
                 raise DataError(f"There is no file or folder {name}; check the path.")
         if args.target and not args.data and not self._paths:
@@ -67,25 +69,30 @@ class Catalogue:
         if args.data and not args.target and not self._paths:
             raise DataError("Name a model for the table, or the column to predict with --target.")
         self.is_choice = any(map(Path.is_dir, self._paths)) or not (self._paths or args.data)
+        if args.description and self.is_choice:
+            raise DataError(
+                "--description is for one model; in a folder, put NAME.toml beside each."
+            )
         # An unchanged set of models is combined once, not for each visitor.
-        self._combined = lru_cache(maxsize=16)(combine)
+        self._joined = lru_cache(maxsize=16)(self._join)
 
     def entries(self) -> dict[str, Entry]:
         """What is there now, so that a model copied into a folder appears at once."""
-        args = self._args
-        table, description = (
-            name and Path(name).expanduser() for name in (args.data, args.description)
-        )
+        table = Path(self._args.data).expanduser() if self._args.data else None
         if table and not self._paths:
-            return {table.stem: Entry(None, table, description)}
+            return {table.stem: Entry(None, table, None)}
         found: list[tuple[str, Entry]] = []
         for path in self._paths:
             if path.is_dir():
                 found += self._folder(path, table)
+            elif str(path) in self._demos:
+                files = demo_files(path.name)
+                found.append(
+                    (path.name, Entry(files.model, table or files.table, files.description))
+                )
             else:
                 beside = path.with_suffix(".toml")
-                own = description or (beside if beside.is_file() else None)
-                found.append((path.stem, Entry(path, table, own)))
+                found.append((path.stem, Entry(path, table, beside if beside.is_file() else None)))
         return _uniquely_named(found)
 
     def _folder(self, root: Path, table: Path | None) -> Iterator[tuple[str, Entry]]:
@@ -124,8 +131,11 @@ class Catalogue:
             if name not in entries:
                 hint = suggestion(name, entries) if entries else "upload one."
                 raise ModelError(f"There is no model {name[:80]!r} here; {hint}")
-        models = tuple(self._cached(name, entries[name]) for name in names)
-        return models[0] if len(models) == 1 else self._combined(models)
+        return self._joined(tuple(self._cached(name, entries[name]) for name in names))
+
+    def _join(self, models: tuple[Model, ...]) -> Model:
+        model = models[0] if len(models) == 1 else combine(models)
+        return describe(model, self._args.description) if self._args.description else model
 
     def _cached(self, name: str, entry: Entry) -> Model:
         slot = self._slots.setdefault(name, _Slot())

@@ -20,7 +20,7 @@ import ensemble_explorer as ee
 from ..errors import DataError
 from .login import is_loopback, login_settings
 from .site import TITLE, Site
-from .warming import Warming, use_first_kernels
+from .warming import Warming
 
 DEFAULT_PORT = 5006
 
@@ -48,9 +48,8 @@ def serve(args: Namespace) -> None:
         # Before listening, so that a bad file ends the command with its message. Several
         # processes prepare after forking instead, which OpenMP and Dask do not survive.
         asyncio.set_event_loop(asyncio.new_event_loop())
-        with warming.watching():
-            site.client  # noqa: B018
-            use_first_kernels(ee.demo() if site.is_choice else site.only_model())
+        site.client  # noqa: B018
+        warming.prepare(ee.demo if site.is_choice else site.only_model)
     parent = os.getpid()
     server = get_server(site.visit, **_settings(args, port), **login)
     loop = server.io_loop
