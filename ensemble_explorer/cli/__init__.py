@@ -28,12 +28,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(args: Namespace) -> Reply:
     # Commands are imported late, so that help needs nothing but argparse.
-    from .first_run import announcing_compilation
+    from ..model.compiling import on_first_compilation
 
     module, _, name = args.command.partition(":")
     command = getattr(import_module(f".{module}", __name__), name)
     if module == "serving":
         return command(args)
     # Whatever a library prints must not end up in the JSON or CSV.
-    with redirect_stdout(sys.stderr), announcing_compilation():
+    with redirect_stdout(sys.stderr), on_first_compilation(_announce_compiling):
         return command(args)
+
+
+def _announce_compiling() -> None:
+    if sys.stderr.isatty():
+        print(
+            "First run: compiling, which takes some seconds. Later runs skip it.", file=sys.stderr
+        )
