@@ -8,11 +8,10 @@ from typing import Any, NoReturn
 
 import panel as pn
 
-import ensemble_explorer as ee
-
 from ..errors import DataError, ExplorerError
 from ..importers.demos import demo
 from ..model.ensemble import Model
+from ..ui.shell import explore
 from ..ui.start import Listed, StartPage
 from .catalogue import Catalogue
 from .options import add_catalogue_arguments, catalogue_defaults
@@ -98,9 +97,7 @@ class Visit:
     def _explore(self, model: Model) -> None:
         site = self._site
         home = "?" if site.is_choice else None
-        self._show(
-            ee.explore(model, client=site.client, time_limit=site.args.time_limit, home=home)
-        )
+        self._show(explore(model, client=site.client, time_limit=site.args.time_limit, home=home))
 
     def _show(self, view: Any) -> None:
         self._close()
