@@ -1,6 +1,7 @@
 """Coloured rectangles, from which the feature view and the rule view are drawn."""
 
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
 import holoviews as hv
@@ -21,18 +22,22 @@ class Ink(IntEnum):
     FADED_HIGHER = 3
     FADED_LOWER = 4
     FADED_SAME = 5
-    ROWS = 6
-    TRACK = 7
-    HOLDS = 8
-    FAILS = 9
-    TRUE_RULE = 10
+    TOP_HIGHER = 6
+    TOP_LOWER = 7
+    TOP_SAME = 8
+    FADED_TOP_HIGHER = 9
+    FADED_TOP_LOWER = 10
+    FADED_TOP_SAME = 11
+    ROWS = 12
+    TRACK = 13
+    HOLDS = 14
+    FAILS = 15
+    TRUE_RULE = 16
 
 
 _PALETTE = [
-    *(f"{colour}e6" for colour in (HIGHER, LOWER)),
-    f"{NEUTRAL}b3",
-    *(f"{colour}40" for colour in (HIGHER, LOWER, NEUTRAL)),
-    f"{NEUTRAL}99",
+    *(colour + alpha for alpha in ("99", "29", "ff", "66") for colour in (HIGHER, LOWER, NEUTRAL)),
+    f"{NEUTRAL}80",
     f"{NEUTRAL}4d",
     "#1f9d6b",
     f"{NEUTRAL}cc",
@@ -68,16 +73,15 @@ class Shapes:
         return columns.astype(np.float32)
 
 
-def rectangles(columns: NDArray[np.float32]) -> hv.Rectangles:
-    """The element for `Shapes.within`, in the unit square."""
-    return hv.Rectangles(
-        dict(zip(_COLUMNS, columns, strict=True)), vdims="ink", datatype=["dictionary"]
-    )
+def rectangles(data: NDArray[np.float32]) -> hv.Rectangles:
+    """The element for `Shapes.within`. It fills its box, with nothing around or behind it."""
+    # A clone keeps its options, which is much quicker than applying them to every frame.
+    return _template().clone(dict(zip(_COLUMNS, data, strict=True)))
 
 
-def bare(plot: hv.DynamicMap) -> hv.DynamicMap:
-    """Style a map of `rectangles` to fill its box, with nothing around or behind them."""
-    return plot.opts(
+@cache
+def _template() -> hv.Rectangles:
+    return hv.Rectangles([], vdims="ink", datatype=["dictionary"]).opts(
         backend="bokeh",
         color="ink",
         cmap=_PALETTE,
@@ -101,5 +105,7 @@ def bare(plot: hv.DynamicMap) -> hv.DynamicMap:
 
 
 def _clear_background(plot: Any, _: Any) -> None:
-    # WebGL, the default, is several times slower on machines without a graphics card.
-    plot.state.update(background_fill_color=None, border_fill_color=None, output_backend="canvas")
+    figure = plot.state
+    if figure.background_fill_color is not None:
+        # WebGL, the default, is several times slower on machines without a graphics card.
+        figure.update(background_fill_color=None, border_fill_color=None, output_backend="canvas")

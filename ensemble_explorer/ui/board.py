@@ -9,7 +9,7 @@ import numpy as np
 import panel as pn
 import param
 
-from ..plots.shapes import Shapes, bare, rectangles
+from ..plots.shapes import Shapes, rectangles
 from .markup import box, h
 from .surface import Actions, Guard, Surface, asset
 
@@ -72,9 +72,9 @@ class Board(Surface):
         self._viewport = Viewport(0, 0, 0)
         self._columns = Shapes().within(1, 1)
         self._pipe = hv.streams.Pipe(data=self._columns)
-        bars = hv.DynamicMap(lambda data: rectangles(data), streams=[self._pipe], cache_size=1)
+        bars = hv.DynamicMap(rectangles, streams=[self._pipe], cache_size=1)
         plot = pn.pane.HoloViews(
-            bare(bars), backend="bokeh", linked_axes=False, sizing_mode="stretch_both", margin=0
+            bars, backend="bokeh", linked_axes=False, sizing_mode="stretch_both", margin=0
         )
         params = {"sizing_mode": "stretch_both", "plot": plot, **params}
         super().__init__(draw, actions, guard=guard, css=css, **params)

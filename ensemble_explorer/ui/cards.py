@@ -11,16 +11,18 @@ from ..model.features import Feature, Value, is_missing
 from ..model.numbers import Floats
 from ..plots.profile import Profile, Scale, bar_heights, density_of
 from ..plots.shapes import Ink, Shapes
+from ..plots.words import titled
 from ..state.explorer import ExplorerState
 from . import limits
 from .markup import Node, box, h, icon_button, select
 from .sliders import current_axis, slider
-from .words import difference, is_change, limit_phrases, quantity, typed
+from .words import difference, is_change, limit_phrases, typed
 
 # A card's padding around its chart, in pixels.
 _LEFT, _TOP, _RIGHT, _BOTTOM = 46, 48, 16, 34
 _LANE_TITLE = 20
-_DENSITY_HEIGHT = 9
+_BAR_TOP = 2
+_DENSITY_HEIGHT = 8
 _CHARACTER = 6.3
 _MOST_CHOICES = 100
 
@@ -59,6 +61,7 @@ class Cards:
     height: int
 
     def __post_init__(self) -> None:
+        outputs = self.state.model.output_info
         self.shapes = Shapes()
         self._chart_width = self.width - _LEFT - _RIGHT
         self._chart_height = self.height - _TOP - _BOTTOM
@@ -74,17 +77,18 @@ class Cards:
             h(".level", style=f"top:{lane.y(self.profile.current[lane.output]):.0f}px")
             for lane in self._lanes
         ]
+        self._titles = [
+            h("b.lane.clip", titled(outputs[lane.output]), style=f"top:{lane.top - 17}px")
+            for lane in self._lanes
+            if title
+        ]
 
     def _gridlines(self, lane: Lane) -> list[Node]:
         output, height = self.state.model.output_info[lane.output], lane.bottom - lane.top
-        lines = [
+        return [
             h("i", h("span", text), style=f"top:{lane.bottom - share * height:.0f}px")
             for share, text in lane.scale.ticks(max(2, min(height // 26, 6)), output)
         ]
-        if len(self._lanes) > 1:
-            title = f"{quantity(output)} ({output.unit})" if output.unit else quantity(output)
-            lines.append(h("b.clip", title, style=f"top:{lane.top - 16}px"))
-        return lines
 
     def card(self, index: int, left: int, top: int, *, editing: bool) -> Node:
         """Add a feature's bars to `shapes`, and return its HTML."""
@@ -99,6 +103,7 @@ class Cards:
                 state,
                 index,
                 self._levels,
+                self._titles,
                 self._average_line(index),
                 style=self._chart_box,
                 on_hover=("hover", index),
@@ -125,25 +130,21 @@ class Cards:
         if self.realistic is not None:
             plausible = np.logical_or.reduceat(self.realistic[segments], bars.first)
             faded = np.where(plausible, 0, Ink.FADED_HIGHER)
-        gap = _gap(axis.feature, bars.right - bars.left)
+        gap = _gap(axis.feature, axis.end * self._chart_width)
+        gaps = np.where(bars.left < axis.end * self._chart_width, gap, 0)
+        left, right = x + bars.left + gaps // 2, x + bars.right - (gaps + 1) // 2
         all_heights = []
         for lane in self._lanes:
             current = self.profile.current[lane.output]
             heights = bar_heights(self.profile.predictions[segments, lane.output], bars, current)
             same = np.abs(heights - current) <= 1e-9 * abs(current)
             ink = np.where(same, Ink.SAME, np.where(heights > current, Ink.HIGHER, Ink.LOWER))
-            tops = np.minimum(lane.y(heights), lane.bottom - 1)
-            self.shapes.add(
-                x + bars.left + gap // 2,
-                y + tops,
-                x + bars.right - (gap + 1) // 2,
-                y + lane.bottom,
-                ink + faded,
-            )
+            tops = y + np.minimum(np.rint(lane.y(heights)), lane.bottom - _BAR_TOP)
+            self._add_row(left, right, tops, y + lane.bottom, ink + faded)
             all_heights.append(heights)
         if model.data is not None:
             rows, floor = density_of(model, index, axis), y + self._chart_height + 2
-            inset = gap[0] / 2 if axis.feature.levels else 0
+            inset = np.where(rows.left < axis.end, gap / 2, 0)
             self.shapes.add(
                 x + rows.left * self._chart_width + inset,
                 floor,
@@ -152,6 +153,16 @@ class Cards:
                 Ink.ROWS,
             )
         return all_heights[0]
+
+    def _add_row(
+        self, left: Floats, right: Floats, tops: Floats, bottom: int, ink: NDArray[Any]
+    ) -> None:
+        """Add bars with a strong line on top. Neighbours that look alike are drawn as one."""
+        differs = (left[1:] != right[:-1]) | (tops[1:] != tops[:-1]) | (ink[1:] != ink[:-1])
+        first, last = np.append(True, differs), np.append(differs, True)
+        left, right, tops, ink = left[first], right[last], tops[first], ink[first]
+        self.shapes.add(left, tops + _BAR_TOP, right, bottom, ink)
+        self.shapes.add(left, tops, right, tops + _BAR_TOP, ink + Ink.TOP_HIGHER)
 
     def _average_line(self, index: int) -> Node | None:
         if self.averages is None:
@@ -243,7 +254,7 @@ class Cards:
             lines.append(
                 h(
                     ".row",
-                    h("span.grow.clip", quantity(output)),
+                    h("span.grow.clip", output.quantity),
                     h("b", output.format(there)),
                     difference(output, current, there) if is_change(current, there) else "as now",
                 )
@@ -284,11 +295,11 @@ def _beside(x: float, top: int, room: int) -> str:
     return f"{side};top:{top}px"
 
 
-def _gap(feature: Feature, widths: Floats) -> Floats:
-    """The space between bars: wide between categories, a hairline between roomy intervals."""
+def _gap(feature: Feature, width: float) -> int:
+    """The space between bars, for categories and for a few whole numbers."""
     if feature.levels:
-        return np.floor(widths * 0.18)
-    return (widths >= 4) * float(len(widths) * 5 < widths.sum())
+        return int(min(width / feature.n_values * 0.18, 12))
+    return 2 if feature.whole and (feature.high - feature.low + 1) * 16 < width else 0
 
 
 def choices(feature: Feature) -> list[Value]:
@@ -324,7 +335,7 @@ def _value_field(feature: Feature, index: int, value: Value, locked: bool) -> No
         value=text,
         placeholder="missing",
         aria_label=label,
-        style=f"--digits:{14 if feature.levels else max(6, min(digits, 12)):.0f}",
+        style=f"--digits:{14 if feature.levels else min(max(5, digits, len(text)), 12):.0f}",
         on_change=("type", index),
         **shared,
     )

@@ -10,7 +10,7 @@ from ..state.explorer import ExplorerState
 from . import limits
 from .markup import Node, h, icon, icon_button
 from .surface import Actions
-from .words import counted, limit_phrases, quantity, typed, with_unit
+from .words import counted, limit_phrases, typed
 
 
 def chips(state: ExplorerState) -> Node:
@@ -18,7 +18,7 @@ def chips(state: ExplorerState) -> Node:
     model, constraints, items = state.model, state.constraints, []
     for index, feature in enumerate(model.features):
         if feature.name in state.locked:
-            value = with_unit(feature, constraints.locked[feature.name])
+            value = feature.with_unit(constraints.locked[feature.name])
             items.append(_chip("lock", f"{feature.title}: {value}", ("unlock", index)))
         phrases = limit_phrases(constraints, feature)
         if feature.name in state.costs:
@@ -37,9 +37,9 @@ def chips(state: ExplorerState) -> Node:
             for word, end in zip(("at least", "at most"), ends, strict=True)
             if end is not None
         ]
-        items.append(_chip("limit", f"{quantity(output)}: {', '.join(bounds)}", ("unbound", index)))
+        items.append(_chip("limit", f"{output.quantity}: {', '.join(bounds)}", ("unbound", index)))
     if not items:
-        return h("p.muted.small", "Every input is free. Lock or limit one on its chart.")
+        return h("p.muted.small", "Lock or limit any input on its chart.")
     return h("ul.chips", items, aria_label="Locks and limits")
 
 
@@ -108,7 +108,7 @@ def _bounds(state: ExplorerState, index: int) -> Node:
             "input.short",
             value=typed_prediction(output, ends[end]),
             placeholder="any",
-            aria_label=f"{quantity(output)} {word}",
+            aria_label=f"{output.quantity} {word}",
             on_change=("bound", index, end),
         )
         for end, word in enumerate(("at least", "at most"))

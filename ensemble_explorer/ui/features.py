@@ -1,10 +1,13 @@
 """The feature view: for every feature, what the prediction would be if it alone moved."""
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import panel as pn
 
+from ..analysis.density import representative_cells
+from ..plots.words import titled
 from ..state.explorer import ExplorerState
 from ..state.features import FeatureState
 from . import limits, sliders
@@ -13,7 +16,7 @@ from .cards import Cards, choices
 from .markup import Node, h, icon, icon_button, select
 from .notice import with_notice
 from .surface import Slide, Surface
-from .words import counted, quantity
+from .words import counted
 
 _MARGIN, _GAP = 16, 12
 _NARROWEST, _SHORTEST, _LANE = 292, 178, 52
@@ -143,7 +146,7 @@ class FeatureView(pn.viewable.Viewer):
         features, output = state.model.features, state.model.output_info[state.output_index]
         hidden = [(i, f.title) for i, f in enumerate(features) if f.name in state.hidden]
         several = bool(state.compared - {state.output})
-        subject = "the prediction" if several else quantity(output)
+        subject = "Each prediction" if several else titled(output)
         return h(
             ".toolbar",
             h(
@@ -175,9 +178,9 @@ class FeatureView(pn.viewable.Viewer):
             ),
             h(
                 ".legend.grow",
-                h("span.clip", "Change one input and ", h("b", subject), " goes"),
-                h("span", h("i.up"), "up"),
-                h("span", h("i.down"), "down"),
+                h("span.clip", h("b", subject), " would be"),
+                h("span", h("i.up"), "higher"),
+                h("span", h("i.down"), "lower"),
                 state.model.data is not None
                 and [
                     h("span", h("i.faded"), "unrealistic", title="Unlike any real row"),
@@ -189,11 +192,19 @@ class FeatureView(pn.viewable.Viewer):
                 "button",
                 h("i.average-key"),
                 "Averaging…" if options.show_average and options.averages is None else "Average",
-                title="Overlay the prediction averaged over the real rows (partial dependence)",
+                title=f"Overlay the prediction averaged over {self._averaged_rows} "
+                "(partial dependence)",
                 aria_pressed=options.show_average,
                 on_click=("average",),
             ),
         )
+
+    @cached_property
+    def _averaged_rows(self) -> str:
+        model = self.state.model
+        count = len(representative_cells(model))
+        everything = count == len(model.data_cells)
+        return f"all {count:,} real rows" if everything else f"a sample of {count:,} real rows"
 
     def _sort_again(self) -> None:
         self.options.sort_again()

@@ -1,19 +1,27 @@
 """The prediction at the current point, and how far to trust it."""
 
 import random
+from typing import Any
 
 import numpy as np
 import panel as pn
 
 from ..errors import DataError
 from ..model.numbers import Floats
+from ..model.outputs import Output
 from ..state.explorer import ExplorerState
 from ..state.features import MOST_LANES
 from .markup import Node, h, icon, icon_button, select
 from .surface import Surface
-from .words import difference, is_change, quantity, with_unit
+from .words import difference, is_change
 
 _LISTED_OUTPUTS = 5
+
+
+def _heading(output: Output) -> Any:
+    if output.title.casefold() == "prediction":
+        return "Prediction"
+    return output.quantity if output.probability else [h("span.muted", "Predicted "), output.title]
 
 
 class PredictionView(pn.viewable.Viewer):
@@ -60,7 +68,7 @@ class PredictionView(pn.viewable.Viewer):
         number = text if output.probability else text.removesuffix(output.unit).strip()
         return h(
             "section.sheet.panel.prediction",
-            h("h2.clip", quantity(output), h("span.muted", " predicted"), title=quantity(output)),
+            h("h2.clip", _heading(output), title=output.quantity),
             h(
                 ".row.figure",
                 h(
@@ -130,7 +138,7 @@ class PredictionView(pn.viewable.Viewer):
             return None
         if outside:
             badge = h("span.badge.warn", icon("warning"), "Outside the data")
-            value = with_unit(outside, state.point[outside.name])
+            value = outside.with_unit(state.point[outside.name])
             words = f"{outside.title} ({value}) is beyond what the model has seen."
         elif state.realism is None:
             badge, words = h("span.badge", "Comparing with the data…"), ""

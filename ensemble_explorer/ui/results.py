@@ -9,7 +9,7 @@ from ..model.outputs import Output
 from ..search.progress import Progress
 from ..state.search import SearchState
 from .markup import Node, h, icon, icon_button
-from .words import counted, difference, quantity, with_unit
+from .words import counted, difference
 
 _VARIETIES = {"fewer": "Fewer changes", "alternatives": "Alternatives"}
 
@@ -21,9 +21,10 @@ def result_card(search: SearchState) -> Node | None:
         return None
     output = state.model.output_info[state.model.output_index(asked.output)]
     if asked.target is None:
-        title = f"{'Highest' if asked.goal == 'max' else 'Lowest'}: {quantity(output)}"
+        title = f"{'Highest' if asked.goal == 'max' else 'Lowest'}: {output.quantity}"
     else:
-        title = f"Reach {'at least' if asked.goal == 'max' else 'at most'} {output.format(asked.target)}"
+        side = "at least" if asked.goal == "max" else "at most"
+        title = f"Reach {side} {output.format(asked.target)}"
     finished = not search.running and state.result is not None
     return h(
         "section.sheet.panel.result",
@@ -34,6 +35,7 @@ def result_card(search: SearchState) -> Node | None:
         ),
         _finished(search, output) if finished else _running(search, output),
         aria_label="Result",
+        data_reveal=f"{title} {finished}",
         key="result",
     )
 
@@ -83,10 +85,9 @@ def _convergence(trace: Sequence[Progress], output: Output) -> Node | None:
     start, duration = known[0].seconds, known[-1].seconds - known[0].seconds
 
     def line(name: str) -> list[str]:
-        return [
-            f"{(step.seconds - start) / duration * 300:.0f},{58 - (getattr(step, name) - low) / span * 56:.1f}"
-            for step in known
-        ]
+        xs = ((step.seconds - start) / duration * 300 for step in known)
+        ys = (58 - (getattr(step, name) - low) / span * 56 for step in known)
+        return [f"{x:.0f},{y:.1f}" for x, y in zip(xs, ys, strict=True)]
 
     best, bound = line("prediction"), line("bound")
     return h(
@@ -196,7 +197,7 @@ def _changes(search: SearchState, point: Point, leeway: dict[str, Any]) -> Node:
                 h(
                     "span.move",
                     h("span.muted", f"{feature.format(before)} → "),
-                    h("b", with_unit(feature, after)),
+                    h("b", feature.with_unit(after)),
                 ),
                 feature.name in leeway
                 and h("span.leeway", f"same result for {leeway[feature.name].text}"),

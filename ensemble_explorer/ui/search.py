@@ -12,7 +12,6 @@ from .markup import Node, checkbox, h, icon
 from .notice import with_notice
 from .results import result_card
 from .surface import Surface
-from .words import quantity
 
 
 class SearchPanel(pn.viewable.Viewer):
@@ -107,7 +106,7 @@ class SearchPanel(pn.viewable.Viewer):
         directions = [("max", "At least"), ("min", "At most")]
         return h(
             "form.stack.target",
-            h("p.muted.small", "The fewest changes that bring ", h("b", quantity(output)), " to:"),
+            h("p.muted.small", "The fewest changes that bring ", h("b", output.quantity), " to:"),
             h(
                 ".row",
                 h(

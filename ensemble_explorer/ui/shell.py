@@ -147,7 +147,7 @@ class Explorer(pn.viewable.Viewer):
         self.state.jobs.close()
 
     def view(self, name: str) -> Any:
-        """The view of a tab: "features", "rules", "heatmap", "waterfall", "similar" or "scenarios"."""
+        """A tab's view, by its name in ``state.view``."""
         if name not in _TABS:
             raise ExplorerError(f"There is no view {name!r}; {suggestion(name, _TABS)}")
         if name not in self._views:

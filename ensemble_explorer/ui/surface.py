@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import panel as pn
 import param
 
+from ..plots.notebook import prepare_notebook
 from .markup import flatten
 
 Actions = Mapping[str, Callable[..., Any]]
@@ -43,7 +44,8 @@ class Surface(pn.custom.JSComponent):
     - ``on_change`` (committed) and ``on_input`` (each keystroke): the text, or a tick's state;
     - ``on_submit``: a dict of the form's named fields;
     - ``on_slide``: a `Slide`;
-    - ``on_hover``: ``(x, y)`` as shares of the element's size, or None on leaving;
+    - ``on_pick`` (a click) and ``on_hover``: ``(x, y)`` as shares of the element's size, or
+      None when the pointer leaves;
     - ``on_resize``: the element's width in pixels.
 
     One message is in flight at a time, and of waiting drag steps only the newest is sent.
@@ -73,6 +75,7 @@ class Surface(pn.custom.JSComponent):
         css: Sequence[str] = (),
         **params: Any,
     ) -> None:
+        prepare_notebook()
         sheets = [asset(name) for name in ("theme.css", *css)]
         super().__init__(**{"margin": 0, "stylesheets": sheets, **params})
         self._describe, self._actions, self._guard = render, actions, guard

@@ -1,7 +1,7 @@
 """Phrases that several views share, for a reader who knows no machine learning."""
 
 from ..model.constraints import Constraints
-from ..model.features import Feature, Value, is_missing
+from ..model.features import Feature
 from ..model.numbers import format_number
 from ..model.outputs import Output
 from .markup import Node, h
@@ -24,17 +24,6 @@ def difference(output: Output, before: float, after: float) -> Node:
     return h("span.higher", f"+{text}") if after > before else h("span.lower", f"−{text}")
 
 
-def quantity(output: Output) -> str:
-    """What an output's number is."""
-    return f"Chance of {output.title}" if output.probability else output.title
-
-
-def with_unit(feature: Feature, value: Value) -> str:
-    """A value, with its unit if it is a plain number."""
-    plain = not (feature.levels or is_missing(value) or value in feature.value_labels)
-    return f"{feature.format(value)} {feature.unit if plain else ''}".rstrip()
-
-
 def typed(number: float | None) -> str:
     """A number as it would be typed into a field."""
     return "" if number is None else format_number(number, 10).replace(",", "")
@@ -50,11 +39,11 @@ def limit_phrases(limits: Constraints, feature: Feature) -> list[str]:
     name, phrases = feature.name, []
     low, high = limits.ranges.get(name, (None, None))
     if low is not None and high is not None:
-        phrases.append(f"{feature.format(low)} to {with_unit(feature, high)}")
+        phrases.append(f"{feature.format(low)} to {feature.with_unit(high)}")
     elif low is not None:
-        phrases.append(f"at least {with_unit(feature, low)}")
+        phrases.append(f"at least {feature.with_unit(low)}")
     elif high is not None:
-        phrases.append(f"at most {with_unit(feature, high)}")
+        phrases.append(f"at most {feature.with_unit(high)}")
     if levels := limits.levels.get(name):
         few = ", ".join(map(feature.format, levels))
         phrases.append(few if len(levels) <= 3 else f"{len(levels)} of {feature.n_values} allowed")

@@ -70,6 +70,7 @@ function listenToControls(root, send, redraw) {
   on("change", "change", commit("change"))
   on("input", "input", commit("input"))
   on("click", "click", (_, action) => send("click", action))
+  on("click", "pick", (element, action, event) => send("pick", action, [shares(element, event)]))
   on("dblclick", "double", (_, action) => send("double", action))
   on("keydown", "escape", (_, action, event) => event.key === "Escape" && send("escape", action))
   on("submit", "submit", (form, action, event) => {

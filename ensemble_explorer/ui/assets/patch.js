@@ -48,6 +48,12 @@ function patchElement(element, [, attributes, children], mounted) {
     }
   }
   if (attributes["on-resize"] && !before["on-resize"]) mounted(element)
+  if (attributes["data-reveal"] !== before["data-reveal"]) {
+    // Only its own column scrolls, never a notebook around it.
+    const column = element.parentElement
+    const hidden = element.offsetTop + element.offsetHeight - column.clientHeight
+    column.scrollTop = Math.max(column.scrollTop, Math.min(element.offsetTop, hidden + 16))
+  }
   if (attributes.autofocus && !before.autofocus) element.focus({preventScroll: true})
 }
 
