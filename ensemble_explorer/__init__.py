@@ -24,10 +24,13 @@ if TYPE_CHECKING:
     from .plots.waterfall import plot_waterfall as plot_waterfall
     from .state.explorer import ExplorerState as ExplorerState
     from .ui.features import FeatureView as FeatureView
+    from .ui.heatmap import HeatMapView as HeatMapView
     from .ui.prediction import PredictionView as PredictionView
     from .ui.search import SearchPanel as SearchPanel
     from .ui.shell import Explorer as Explorer
     from .ui.shell import explore as explore
+    from .ui.similar import SimilarRowsView as SimilarRowsView
+    from .ui.waterfall import WaterfallView as WaterfallView
 
 __version__ = "0.1.0"
 
@@ -38,6 +41,9 @@ _HOMES = {
     "Explorer": "ui.shell",
     "FeatureView": "ui.features",
     "SearchPanel": "ui.search",
+    "HeatMapView": "ui.heatmap",
+    "WaterfallView": "ui.waterfall",
+    "SimilarRowsView": "ui.similar",
     "PredictionView": "ui.prediction",
     "local_dependence": "analysis.local",
     "plot_dependence": "plots.dependence",

@@ -26,31 +26,36 @@ def find_orderings(features: Sequence[Feature], data: pd.DataFrame) -> list[tupl
         return []
     picked = np.random.default_rng(0).choice(len(data), min(len(data), _SAMPLE), replace=False)
     sample = np.array([f.numbers(data[f.name].iloc[picked]) for f in numeric])
-    below = np.zeros((len(numeric), len(numeric)), np.bool_)
-    surprise = math.log(below.size) + 2  # Each pair is another chance of a coincidence.
-    for low, high in _ordered_pairs(sample):
-        units = {numeric[low].unit, numeric[high].unit} - {""}
-        below[low, high] = len(units) < 2 and _related(sample[low], sample[high], surprise)
+    surprise = 2 * math.log(len(numeric)) + 2  # Each pair is another chance of a coincidence.
 
+    def is_ordering(low: int, high: int) -> bool:
+        pair = numeric[low], numeric[high]
+        return (
+            len({feature.unit for feature in pair} - {""}) < 2
+            and _related(sample[low], sample[high], surprise)
+            and not np.greater(*(f.numbers(data[f.name]) for f in pair)).any()
+        )
+
+    # Only essential pairs get the slow checks; one that fails can make others essential.
+    below = _in_order(sample)
     complete = np.array([not data[feature.name].hasnans for feature in numeric])
     confirmed = np.zeros_like(below)
-    while (unconfirmed := _essential(below, complete) & ~confirmed).any():
-        for low, high in np.argwhere(unconfirmed):
-            first, second = (f.numbers(data[f.name]) for f in (numeric[low], numeric[high]))
-            below[low, high] = confirmed[low, high] = not (first > second).any()
-    return [(numeric[a].name, numeric[b].name) for a, b in np.argwhere(_essential(below, complete))]
+    while ((essential := _essential(below, complete)) & ~confirmed).any():
+        for low, high in np.argwhere(essential & ~confirmed):
+            below[low, high] = confirmed[low, high] = is_ordering(low, high)
+    return [(numeric[low].name, numeric[high].name) for low, high in np.argwhere(essential)]
 
 
-def _ordered_pairs(columns: Floats) -> list[tuple[int, int]]:
-    """The pairs of columns whose ranges overlap and that no row has out of order."""
+def _in_order(columns: Floats) -> NDArray[np.bool_]:
+    """For each two columns, whether their ranges overlap and the first never exceeds the second."""
     lowest, highest = np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)
-    pairs = []
+    below = np.zeros((len(columns), len(columns)), np.bool_)
     for low, column in enumerate(columns):
         highs = np.flatnonzero(lowest < highest[low])
         for rows in slice(16), slice(16, 256), slice(256, None):  # Most fail in the first few.
             highs = highs[~(column[rows] > columns[highs, rows]).any(axis=1)]
-        pairs += [(low, high) for high in highs.tolist() if high != low]
-    return pairs
+        below[low, highs[highs != low]] = True
+    return below
 
 
 def _related(low: Floats, high: Floats, surprise: float) -> bool:
@@ -67,4 +72,9 @@ def _related(low: Floats, high: Floats, surprise: float) -> bool:
 def _essential(below: NDArray[np.bool_], complete: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Drop the pairs that follow through a third column, which must never be missing."""
     strict = (below & ~below.T).astype(np.float32)
-    return below & (strict[:, complete] @ strict[complete] == 0)
+    essential = below & (strict[:, complete] @ strict[complete] == 0)
+    # Of columns that are copies of each other, the first speaks for all.
+    copies = np.tril(below & below.T & complete & complete[:, None])
+    for copy in np.flatnonzero(copies.any(axis=1)):
+        essential[copy] = essential[:, copy] = np.arange(len(below)) == copies[copy].argmax()
+    return essential

@@ -17,6 +17,7 @@ from ..model.features import Feature, Value, is_missing
 from ..model.numbers import Floats
 from ..model.outputs import Output
 from .axis import Axis
+from .heatmap import covering_segments
 from .notebook import prepare_notebook
 from .profile import Profile
 from .shapes import AVERAGE, HIGHER, LOWER, NEUTRAL
@@ -110,7 +111,7 @@ def plot_heat_map(
 ) -> hv.Overlay:
     """The prediction over two features, the others staying at a point (None: the typical one).
 
-    Where a feature has more segments than there is room for, a cell shows the first in it.
+    Where a feature has more segments than there is room for, the narrowest are left out.
     """
     prepare_notebook()
     point = model.typical_point() if point is None else model.parse_point(point)
@@ -119,7 +120,7 @@ def plot_heat_map(
     features = [model.features[index] for index in indices]
     axes = [Axis(feature, with_missing=False) for feature in features]
     segments = [
-        a.segments if len(a.segments) <= _MOST_CELLS else a.segments[a.bars(_MOST_CELLS).first]
+        a.segments if len(a.segments) <= _MOST_CELLS else covering_segments(a, _MOST_CELLS)
         for a in axes
     ]
     choices = zip(indices, segments, strict=True)
@@ -135,7 +136,7 @@ def plot_heat_map(
         cmap=[ramp[round((shade + 1) / 2 * (len(ramp) - 1))] for shade in shades],
         clim=(low, high),
         colorbar=True,
-        line_color="prediction",
+        hooks=[_close_seams],
         clabel=literal(titled(model.output_info[column])),
         hover_tooltips=[("Prediction", "@prediction")],
         width=600,
@@ -172,6 +173,12 @@ def _ticks(axis: str, feature: Feature) -> dict[str, Any]:
     ticks = [(place, literal(feature.format(value))) for place, value in places]
     crowded = axis == "x" and sum(len(text) for _, text in ticks) > 30
     return {f"{axis}ticks": ticks, f"{axis}rotation": 45 * crowded} if ticks else {}
+
+
+def _close_seams(plot: Any, _: Any) -> None:
+    # HoloViews offers no option that outlines a mesh's cells in their own colour.
+    cells = plot.handles["glyph"]
+    cells.update(line_color=cells.fill_color, line_alpha=1)
 
 
 def _marker(places: list[tuple[float, ...]], *dimensions: hv.Dimension) -> hv.Points:

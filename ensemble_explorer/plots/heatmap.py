@@ -21,13 +21,18 @@ _PIXELS = 400
 _SHADES = 24  # On each side of "no change".
 
 
+def covering_segments(axis: Axis, pixels: int) -> NDArray[np.intp]:
+    """A segment for each of an axis's bars. Of several that start in a pixel, the last goes on."""
+    return axis.segments[np.append(axis.bars(pixels).first[1:], len(axis.segments)) - 1]
+
+
 class Side:
     """One feature along one side of the map."""
 
     def __init__(self, index: int, axis: Axis) -> None:
         bars = axis.bars(_PIXELS)
         self.axis = axis
-        self.choice: Choice = index, axis.segments[bars.first]
+        self.choice: Choice = index, covering_segments(axis, _PIXELS)
         pixels = np.arange(_PIXELS)
         self.bars = bars.left.searchsorted(pixels, "right") - 1
         self.in_gap = pixels >= bars.right[self.bars]

@@ -126,6 +126,12 @@ def test_a_middle_column_with_gaps_does_not_link_its_neighbours():
     assert ("x0", "x2") in orderings_of(days)
 
 
+def test_copies_of_a_column_are_tied_to_the_first():
+    days = weather(300)[["x0", "x1"]].assign(a=lambda d: d.x1, b=lambda d: d.x1)
+    tied = {("x1", "a"), ("a", "x1"), ("x1", "b"), ("b", "x1")}
+    assert set(orderings_of(days)) == {("x0", "x1"), *tied}
+
+
 def test_similar_rows_come_nearest_first_with_their_other_columns():
     days = weather(200).assign(sold=np.arange(200))
     days.loc[5, "x0"] = np.nan

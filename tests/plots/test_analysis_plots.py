@@ -1,0 +1,94 @@
+import base64
+import io
+from dataclasses import replace
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+import pytest
+from bokeh.models import Axis as BokehAxis
+from PIL import Image, ImageColor
+
+import ensemble_explorer as ee
+from ensemble_explorer.analysis.shapley import shapley_shares
+from ensemble_explorer.plots.axis import axis_of
+from ensemble_explorer.plots.heatmap import Side, heat_map
+from ensemble_explorer.plots.shapes import HIGHER
+from ensemble_explorer.plots.waterfall import MOST_STEPS, falls
+from tests.random_models import random_model
+
+
+@pytest.fixture(scope="module")
+def concrete():
+    return ee.demo()
+
+
+def pixels(address):
+    return np.array(Image.open(io.BytesIO(base64.b64decode(address.split(",")[1]))).convert("RGBA"))
+
+
+def test_the_maps_pixels_show_the_prediction_and_realism_at_their_place(concrete):
+    point = concrete.typical_point()
+    across, up = axis_of(concrete, 0), axis_of(concrete, 3)
+    found = heat_map(concrete, point, Side(0, across), Side(3, up), 0)
+    now = concrete.predict(point).item()
+    colours, stencil = pixels(found.picture(now)), pixels(found.stencil)
+    for x, y in np.random.default_rng(0).integers(len(colours), size=(60, 2)):
+        moved = dict(point)
+        for side, pixel in (found.across, x), (found.up, len(colours) - 1 - y):
+            feature = side.axis.feature
+            moved[feature.name] = feature.values[side.choice[1][side.bars[pixel]]]
+            edges = side.axis.edges[feature.segment(moved[feature.name]) :][:2] * len(colours)
+            assert edges[0] - 1.5 <= pixel <= edges[1] + 1.5
+        sign = 1 if tuple(colours[y, x, :3]) == ImageColor.getrgb(HIGHER) else -1
+        change = (concrete.predict(moved).item() - now) / found.reach(now)
+        assert sign * int(colours[y, x, 3]) / 255 == pytest.approx(change, abs=0.03)
+        assert (stencil[y, x, 3] == 0) == ee.realism_of(concrete).accepts(moved)
+
+
+@pytest.mark.parametrize(("outputs", "link"), [(1, "sigmoid"), (2, "softmax"), (4, "softmax")])
+def test_a_classs_waterfall_runs_between_its_log_odds(outputs, link):
+    for seed in range(5):
+        model = random_model(seed, numeric=30, trees=80, outputs=outputs, link=link)
+        rng = np.random.default_rng(seed)
+        cells = np.array([rng.integers(f.n_values, size=2) for f in model.features]).T
+        start, steps = falls(model, shapley_shares(model, cells[1], cells[:1]), 0)
+        assert 0 < len(steps) <= MOST_STEPS
+        chances = 1 / (1 + np.exp(-np.array([start, steps[-1].end])))
+        assert chances == pytest.approx(model.apply_link(model.margins(cells))[:, 0], rel=1e-9)
+
+
+def test_plain_plots_hold_the_models_predictions(concrete):
+    point = concrete.typical_point()
+    now = concrete.predict(point).item()
+    (chart,) = ee.plot_dependence(concrete, point, "age")
+    left, bottom, right, top = chart.Rectangles.I.array([0, 1, 2, 3]).T
+    rows = pd.DataFrame(point | {"age": (left + right) / 2})
+    assert bottom + top - now == pytest.approx(concrete.predict(rows))
+
+    mesh = ee.plot_heat_map(concrete, point, "age", "water").QuadMesh.I
+    age, water, predictions = mesh.array().T
+    rows = pd.DataFrame(point | {"age": age, "water": water})
+    assert predictions == pytest.approx(concrete.predict(rows))
+
+    ends = ee.plot_waterfall(concrete, point, concrete.row(0)).Points.I.dimension_values(0)
+    assert ends == pytest.approx(concrete.predict([concrete.row(0), point]))
+
+
+@pytest.mark.parametrize("depth", [0, 3])
+def test_plain_plots_draw_odd_names_missing_values_and_flat_models(depth, caplog):
+    model, odd = random_model(0, depth=depth), r"$$x$$ \(y\) @{z}"
+    features = tuple(replace(f, name=f.name + odd) for f in model.features)
+    model = replace(model, features=features)
+    point = model.typical_point() | {model.names[0]: None}
+    for plot in (
+        ee.plot_dependence(model, point),
+        ee.plot_heat_map(model, point, model.names[0], model.names[-1]),
+        ee.plot_waterfall(model, point, model.typical_point()),
+    ):
+        axes = list(hv.render(plot, backend="bokeh").select({"type": BokehAxis}))
+        texts = [
+            t for axis in axes for t in (axis.axis_label, *axis.major_label_overrides.values())
+        ]
+        assert not any("$$" in text or "\\(" in text for text in texts if text)
+    assert not caplog.records
