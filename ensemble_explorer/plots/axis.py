@@ -12,6 +12,7 @@ from ..model.features import MISSING, Feature, Value, is_missing
 from ..model.numbers import Floats, format_number
 
 _MISSING_SHARE, _MISSING_GAP = 0.07, 0.03
+_MOST_KEY_PRESSES = 500
 _KEY_STEPS = {"ArrowLeft": -1, "ArrowDown": -1, "ArrowRight": 1, "ArrowUp": 1}
 _PAGE_STEPS = {"PageDown": -0.1, "PageUp": 0.1}
 
@@ -145,12 +146,13 @@ class Axis:
         if key in ("Home", "End"):
             return self.ordinary_value_at(float(key == "End"))
         direction = _KEY_STEPS.get(str(key)) or _PAGE_STEPS.get(str(key), 0)
-        # A forest's segments are far too fine to walk one by one.
-        least = direction if key in _PAGE_STEPS else direction / 500
-        jumped = self.ordinary_value_at(self.position(value) + least)
-        here, there = self.feature.segment(value), self.feature.segment(jumped)
-        if (there - here) * direction > 0 or (key in _PAGE_STEPS and not self.feature.levels):
-            return jumped
+        here = self.feature.segment(value)
+        # A forest's segments are far too many to walk one by one.
+        if key in _PAGE_STEPS or len(self.segments) > _MOST_KEY_PRESSES:
+            least = direction if key in _PAGE_STEPS else direction / _MOST_KEY_PRESSES
+            jumped = self.ordinary_value_at(self.position(value) + least)
+            if (self.feature.segment(jumped) - here) * direction > 0:
+                return jumped
         place = self.segments.searchsorted(here, "right" if direction > 0 else "left")
         place -= direction < 0
         if 0 <= place < len(self.segments):

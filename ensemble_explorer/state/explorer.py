@@ -18,6 +18,7 @@ from ..model.numbers import Floats
 from .jobs import TIME_LIMIT, Jobs
 
 UNDO_DEPTH = 200
+VIEWS = ("features", "rules", "heatmap", "waterfall", "similar", "scenarios")
 _UNDONE = ("point", "constraints", "locked", "hidden", "costs", "row")
 
 
@@ -77,7 +78,7 @@ class ExplorerState(param.Parameterized):
     costs: Any = _Checked(doc="How much a move of each feature weighs in reaching a target.")
     row: Any = _Checked(doc="The data row last picked, counted from 0; None without data.")
 
-    view: Any = param.String("features", doc="The open tab.")
+    view: Any = param.Selector(objects=list(VIEWS), doc="The open tab.")
     step: Any = param.ClassSelector(class_=Step, doc="The step that the rule view explains.")
     result: Any = param.Parameter(doc="The `SearchResult` on show, or None.")
     realism: Any = param.Parameter(doc="What real rows look like, once `learn_realism` is done.")

@@ -23,7 +23,11 @@ function patchChildren(parent, wanted, mounted) {
       : document.createElement(name)
   })
   const kept = new Set(nodes)
-  for (const node of [...parent.childNodes]) if (!kept.has(node)) node.remove()
+  for (const node of [...parent.childNodes]) {
+    if (kept.has(node)) continue
+    if (node.opener && node.matches(":focus-within")) node.opener.focus({preventScroll: true})
+    node.remove()
+  }
   nodes.forEach((node, index) => {
     const there = parent.childNodes[index] ?? null
     if (there !== node) parent.insertBefore(node, there)
@@ -54,6 +58,9 @@ function patchElement(element, [, attributes, children], mounted) {
     const hidden = element.offsetTop + element.offsetHeight - column.clientHeight
     column.scrollTop = Math.max(column.scrollTop, Math.min(element.offsetTop, hidden + 16))
   }
-  if (attributes.autofocus && !before.autofocus) element.focus({preventScroll: true})
+  if (attributes.autofocus && !before.autofocus) {
+    element.opener = element.getRootNode().activeElement
+    element.focus({preventScroll: true})
+  }
 }
 
