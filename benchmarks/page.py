@@ -26,7 +26,7 @@ STEPS, OPENINGS = 30, 3
 
 # Times each pointer move from the event to the frame that shows both Python's answer and the
 # repainted plot. `firstPlot` is the first such frame with bars in it.
-_PROBE = """
+PROBE = """
 window.latencies = []
 const afterFrame = (note) => requestAnimationFrame(() => setTimeout(note))
 let moved = null
@@ -111,7 +111,7 @@ def open_page(browser: Browser, url: str) -> tuple[Page, float]:
     """A tab with an empty cache, and the milliseconds to its first plot."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.set_default_timeout(120_000)
-    page.add_init_script(_PROBE)
+    page.add_init_script(PROBE)
     page.goto(url)
     return page, page.wait_for_function("window.firstPlot", polling=100).json_value()
 

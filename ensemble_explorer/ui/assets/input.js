@@ -6,6 +6,9 @@ const SLIDER_KEYS = /^(Arrow|Page|Home$|End$)/
 
 // One message is in flight at a time, so a slow server drops drag steps and never lags.
 function openChannel(model, settled) {
+  // In a notebook Panel waits 50 ms before it sends anything; this channel paces itself.
+  const manager = model.document?.roots().find((root) => root.type.endsWith("CommManager"))
+  manager?.setv({debounce: 0}, {sync: false})
   const waiting = []
   let sent = null
   let timer
