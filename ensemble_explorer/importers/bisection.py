@@ -38,6 +38,9 @@ class Bisection:
         self._thresholds = thresholds
         self._found: list[Floats] = [np.empty(0)]
         self._is_bracketed = False
+        # For each open threshold, an input below it and one that reaches it, with their values.
+        self._inputs: Ranks = np.empty((2, 0), np.int64)
+        self._values: Floats = np.empty((2, 0))
 
     def cuts(self) -> Floats:
         """The lowest input that reaches each threshold, for those that some input falls below."""

@@ -22,6 +22,7 @@ from .catboost_trees import Nodes, nested_nodes, oblivious_nodes
 from .columns import named_columns
 from .imported import (
     Imported,
+    LeftSegments,
     Peek,
     assemble,
     category_matrix,
@@ -89,7 +90,7 @@ def read_binary(path: Path, peek: Peek) -> Imported:
     _require_catboost("Reading a .cbm file")
     with TemporaryDirectory() as folder:
         exported = Path(folder, "model.json")
-        command = [sys.executable, "-P", "-c", _CONVERT, path.resolve(), exported]
+        command = [sys.executable, "-P", "-c", _CONVERT, str(path.resolve()), str(exported)]
         if subprocess.run(command, capture_output=True).returncode:
             raise damaged("CatBoost cannot read it, or it has text or embedding features")
         return read_document(json.loads(exported.read_bytes()), peek)
@@ -142,7 +143,7 @@ def _read(document: Document, peek: Peek, *, is_raw: bool) -> Imported:
     outputs, factors = (value_outputs(width), 1.0) if is_raw else _outputs(document, width)
 
     features = [Feature(name) for name in names]
-    left_segments = {}
+    left_segments: LeftSegments = {}
     for index, (feature, hashes) in _categories(info, names, named, nodes, peek).items():
         features[index] = feature
         splits = np.flatnonzero((nodes.left != -1) & (nodes.feature == index))

@@ -22,6 +22,8 @@ MAX_CATEGORY_TESTS = 1_000_000_000  # One feature's categories times its splits.
 
 UNNAMED_OUTPUT = "prediction"
 
+LeftSegments = dict[int, NDArray[np.bool_]]
+
 # The user's table, if there is one. It is read only when a model lacks something that it holds.
 Peek = Callable[[], pd.DataFrame | None]
 
@@ -111,7 +113,9 @@ def unknown_objective(name: object) -> ModelError:
 
 def checked_count(count: Any, what: str, most: int) -> int:
     """A count from a file, before anything of that size is allocated."""
-    if not 0 <= int(count) <= most:
+    if not 0 <= int(count) < 2**63:
+        raise damaged(f"its number of {what} is out of range")
+    if int(count) > most:
         raise ModelError(f"The model has {int(count):,} {what}; train one with at most {most:,}.")
     return int(count)
 

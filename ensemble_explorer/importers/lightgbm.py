@@ -17,6 +17,7 @@ from ..model.outputs import Link, Output
 from .imported import (
     MAX_CATEGORY_TESTS,
     Imported,
+    LeftSegments,
     Peek,
     assemble,
     category_matrix,
@@ -120,7 +121,8 @@ def _read(text: str, peek: Peek, classes: Any) -> tuple[Imported, dict[int, list
     nodes, listed = _listed_categories(trees, raw, kind, threshold)
 
     features = [Feature(name) for name in names]
-    left_segments, codes = {}, {}
+    left_segments: LeftSegments = {}
+    codes = {}
     coded = {index for index, text in enumerate(ranges) if seen_codes(text)}
     for index in {*labels, *coded, *raw.feature[kind & _CATEGORICAL > 0].tolist()}:
         own = raw.feature[nodes] == index
@@ -167,7 +169,7 @@ def _outputs(header: Section, classes: Any) -> tuple[tuple[Output, ...], float]:
 def _numbers(trees: list[Section], key: str, counts: NDArray[np.int64], dtype: DTypeLike) -> Any:
     """One entry of every tree, end to end, where each tree must have its count of numbers."""
     texts = [tree[key] for tree, count in zip(trees, counts, strict=True) if count]
-    if [text.count(" ") + 1 for text in texts] != counts[counts != 0].tolist():
+    if [text.count(" ") + bool(text) for text in texts] != counts[counts != 0].tolist():
         raise damaged("its trees' arrays differ in length")
     return np.loadtxt([" ".join(texts)], dtype, None, " ", ndmin=1) if texts else np.empty(0, dtype)
 

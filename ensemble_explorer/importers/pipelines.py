@@ -227,7 +227,8 @@ class _Importer:
 
     def _special_segments(self, values: dict[int, Value]) -> tuple[set[int], dict[int, Segments]]:
         """Which columns accept these values, and the segments that they lead to."""
-        accepted, found = set(), {}
+        accepted: set[int] = set()
+        found: dict[int, Segments] = {}
         alike = defaultdict(list)
         for origin in values:  # Columns that went the same way are tried together first.
             alike[frozenset(one.steps for one in self.lineages[origin])].append(origin)

@@ -17,6 +17,7 @@ from ..model.numbers import Floats
 from ..model.outputs import Link, Output
 from .imported import (
     Imported,
+    LeftSegments,
     assemble,
     category_matrix,
     checked_count,
@@ -217,7 +218,7 @@ def _histogram_boosting(source: Any, features: list[Feature]) -> Model:
     if ((nodes["is_categorical"] != 0) != is_categorical[tested])[is_split].any():
         raise damaged("a split is not of its feature's kind")
     owner = np.repeat(np.arange(len(predictors)), sizes)
-    left_segments = {}
+    left_segments: LeftSegments = {}
     for position, index in enumerate(np.flatnonzero(is_categorical)):
         known = source._preprocessor.named_transformers_["encoder"].categories_[position]
         codes = [code for code, label in enumerate(known) if not is_missing(label)]

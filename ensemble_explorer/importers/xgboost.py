@@ -19,6 +19,7 @@ from .columns import peeked_column
 from .imported import (
     MAX_OUTPUTS,
     Imported,
+    LeftSegments,
     Peek,
     assemble,
     category_matrix,
@@ -55,9 +56,11 @@ _LINKS: dict[str, Link] = {
     "reg:gamma": "exp",
     "reg:linear": "identity",
     "reg:logistic": "sigmoid",
+    "reg:normal": "identity",
     "reg:pseudohubererror": "identity",
     "reg:quantileerror": "identity",
     "reg:squarederror": "identity",
+    "reg:squaredlog1perror": "expm1",
     "reg:squaredlogerror": "identity",
     "reg:tweedie": "exp",
     "survival:aft": "exp",
@@ -134,7 +137,8 @@ def _read(
     nodes, listed = _listed_categories(trees, raw)
     declared = [i for i, kind in enumerate(learner.get("feature_types", ())) if kind == "c"]
     stored = forest.get("cats", {}).get("enc", [])
-    left_segments, codes = {}, {}
+    left_segments: LeftSegments = {}
+    codes = {}
     is_split = raw.left != -1
     for index in sorted({*declared, *np.unique(raw.feature[nodes]).tolist()}):
         name, own = features[index].name, raw.feature[nodes] == index
@@ -179,6 +183,8 @@ def _outputs(learner: Document, version: tuple[int, ...]) -> tuple[Output, ...]:
         raise ModelError(
             "The model's expectiles are not independent sums of trees; train one model for each."
         )
+    if name == "reg:normal" and count == 2:
+        return Output("mean"), Output("log variance")
     if name == "reg:quantileerror" and count > 1:
         link = "sorted" if version >= (3, 4) else link
         alphas = json.loads(objective["quantile_loss_param"]["quantile_alpha"])
@@ -200,7 +206,9 @@ def _base_margin(learner: Document, version: tuple[int, ...], link: Link) -> Flo
         if version >= (3, 2):
             base = base.clip(np.float32(1e-6), 1 - np.float32(1e-6))
         return -np.log(1 / base - 1).astype(np.float64)
-    return np.log(base.astype(np.float64)) if link == "exp" else base.astype(np.float64)
+    if link in ("exp", "expm1"):
+        base = np.log(base) if link == "exp" else np.log1p(base)
+    return base.astype(np.float64)
 
 
 def _joined(trees: list[Document], key: str, dtype: DTypeLike) -> NDArray[Any]:

@@ -27,7 +27,7 @@ def categories_of(
     ``stored`` is the feature's entry in ``cats.enc``, ``listed`` the codes that splits name.
     """
     needed = int(listed.max(initial=0)) + 1
-    if stored is not None and len(stored["values"]):
+    if stored is not None and len(_contents(stored)):
         if "offsets" in stored:
             labels = _stored_text(name, stored, version, peek)
         else:
@@ -50,6 +50,10 @@ def categories_of(
     return Feature(name, levels=tuple(codes), accepts_unseen=True, codes_above=-1e-45), codes
 
 
+def _contents(stored: dict[str, Any]) -> Any:
+    return stored["utf8_bytes" if "utf8_bytes" in stored else "values"]  # Renamed in 3.5.
+
+
 def _in_training_order(column: pd.Series) -> tuple[Value, ...]:
     """The order in which pandas numbers a column's labels."""
     return plain_labels(column.astype("category").cat.categories)
@@ -61,7 +65,7 @@ def _stored_text(
     version: tuple[int, ...],
     peek: Callable[[], pd.Series | None],
 ) -> tuple[Value, ...]:
-    text = np.asarray(stored["values"], np.int64).astype(np.uint8).tobytes()
+    text = np.asarray(_contents(stored), np.int64).astype(np.uint8).tobytes()
     offsets = [int(offset) for offset in stored["offsets"]]
     if offsets != sorted(offsets) or offsets[0] or offsets[-1] != len(text):
         raise damaged(f"the labels of {name!r} are out of range")

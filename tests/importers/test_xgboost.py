@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,20 @@ def test_boosters_and_their_files_predict_as_xgboost(options, outcome, tmp_path)
     assert_same(model, lambda rows: booster.predict(matrix(rows)), X)
     for name in ("model.json", "model.ubj"):
         assert ee.load(tmp_path / name).fingerprint == model.fingerprint
+
+
+def test_every_objective_of_the_installed_release_is_known():
+    with pytest.raises(xgb.core.XGBoostError) as refusal:
+        xgb.train({"objective": "?"}, matrix(X, label=y), 1)
+    objectives = re.findall(r"candidate: (\S+)", str(refusal.value))
+    assert len(objectives) > 15
+    rows = matrix(X, label=y > 7, label_lower_bound=y, label_upper_bound=y)
+    needs = {"reg:quantileerror": "quantile_alpha", "reg:expectileerror": "expectile_alpha"}
+    for name in objectives:
+        options = {needs[name]: 0.5} if name in needs else {"num_class": 2 * ("multi" in name)}
+        labelled = matrix(X, label=y) if name == "reg:gamma" else rows
+        booster = xgb.train({"objective": name, "nthread": 1, **options}, labelled, 2)
+        assert ee.load(booster).n_trees >= 2  # Loading compares it with XGBoost.
 
 
 def test_a_softmax_booster_gives_chances_whose_largest_is_its_class():
