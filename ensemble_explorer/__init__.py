@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from .model.combining import combine as combine
     from .model.constraints import Constraints as Constraints
     from .model.ensemble import Model as Model
+    from .model.scenario_files import load_scenarios as load_scenarios
+    from .model.scenario_files import save_scenarios as save_scenarios
+    from .model.scenarios import Scenario as Scenario
+    from .model.scenarios import compare_scenarios as compare_scenarios
     from .plots.dependence import plot_dependence as plot_dependence
     from .plots.dependence import plot_heat_map as plot_heat_map
     from .plots.waterfall import plot_waterfall as plot_waterfall
@@ -61,6 +65,10 @@ _HOMES = {
     "Model": "model.ensemble",
     "combine": "model.combining",
     "load": "importers.loading",
+    "Scenario": "model.scenarios",
+    "compare_scenarios": "model.scenarios",
+    "load_scenarios": "model.scenario_files",
+    "save_scenarios": "model.scenario_files",
 }
 
 __all__ = ["ExplorerError", *_HOMES]
