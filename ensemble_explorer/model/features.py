@@ -22,6 +22,8 @@ MISSING = math.nan
 
 def is_missing(value: Value) -> bool:
     """Whether ``value`` is None, NaN or one of pandas' missing markers."""
+    if type(value) is float:
+        return math.isnan(value)
     return pd.isna(value) is True or pd.isna(value) is np.True_
 
 
@@ -184,6 +186,8 @@ class Feature:
 
     def parse(self, value: Value) -> Value:
         """Check one value and return it as a plain number, a level, or NaN for missing."""
+        if type(value) in (float, int) and not self.levels and abs(value) < 1e300:
+            return self._plain(value)  # A drag parses every feature several times.
         if not pd.api.types.is_scalar(value) and value is not None:
             raise DataError(f"{self.name!r} needs a single value, not {value!r}.")
         if is_missing(value):

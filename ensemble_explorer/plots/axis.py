@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +17,32 @@ _KEY_STEPS = {"ArrowLeft": -1, "ArrowDown": -1, "ArrowRight": 1, "ArrowUp": 1}
 _PAGE_STEPS = {"PageDown": -0.1, "PageUp": 0.1}
 
 
+class Groups:
+    """Consecutive groups of chosen segments, reduced without copying them: a forest has millions.
+
+    Group ``i`` is ``segments[first[i]:first[i + 1]]``, out of ``total`` segments.
+    """
+
+    def __init__(self, segments: NDArray[np.intp], first: NDArray[np.intp], total: int) -> None:
+        runs = np.union1d(first, np.flatnonzero(np.diff(segments) != 1) + 1)
+        starts, stops = segments[runs], segments[np.append(runs[1:], 0) - 1] + 1
+        self._cuts = np.union1d(starts, stops[stops < total])
+        self._wanted, self._first = self._cuts.searchsorted(starts), runs.searchsorted(first)
+
+    def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
+        """One value per group from one per segment."""
+        return operation.reduceat(operation.reduceat(values, self._cuts)[self._wanted], self._first)
+
+
 class Bars(NamedTuple):
-    """Bar ``i`` spans pixels ``left[i]`` to ``right[i]``, and stands for the segments from
-    ``first[i]`` to the next bar's first: one, unless several share a pixel.
+    """Bar ``i`` spans pixels ``left[i]`` to ``right[i]``, and stands for ``segments[first[i]]``
+    of its axis, with any that follow in the same pixel; see ``groups``.
     """
 
     left: Floats
     right: Floats
     first: NDArray[np.intp]
+    groups: Groups
 
 
 def axis_of(model: Model, index: int, value: Value = 0) -> "Axis":
@@ -86,7 +104,7 @@ class Axis:
         return np.append(ordinary, feature.missing_segment) if self.with_missing else ordinary
 
     def bars(self, width: int) -> Bars:
-        """The bars at a width in pixels. ``first`` counts along `segments`."""
+        """The bars at a width in pixels."""
         known = self._bars
         if known is None or known[0] != width:
             ordinary = self.segments[:-1] if self.with_missing else self.segments
@@ -97,7 +115,8 @@ class Axis:
             if self.with_missing:
                 left = np.append(left, round(self.missing_span[0] * width))
                 right, first = np.append(right, width), np.append(first, len(ordinary))
-            known = self._bars = width, Bars(left, right, first)
+            groups = Groups(self.segments, first, self.feature.n_segments)
+            known = self._bars = width, Bars(left, right, first, groups)
         return known[1]
 
     def position(self, value: Value) -> float:

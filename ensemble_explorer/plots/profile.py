@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..analysis.local import segment_margins
 from ..model.ensemble import Model
 from ..model.features import Segments
 from ..model.numbers import Floats, format_number
 from ..model.outputs import Output
-from .axis import Axis, Bars, axis_of, round_values, short_number
+from .axis import Axis, Bars, Groups, axis_of, round_values, short_number
 
 _DENSITY_BINS = 60
 _DENSITY_ROWS = 20_000
@@ -30,7 +29,8 @@ class Profile:
 
     def __init__(self, model: Model, cell: Segments) -> None:
         margins, current = segment_margins(model, cell)
-        self.predictions = model.apply_link(margins)
+        linked = any(output.link != "identity" for output in model.output_info)
+        self.predictions = model.apply_link(margins) if linked else margins
         self.current = model.apply_link(current)
         lows, highs = extremes(model, self.predictions)
         self.lows, self.highs = np.minimum(lows, self.current), np.maximum(highs, self.current)
@@ -39,24 +39,21 @@ class Profile:
 def extremes(model: Model, predictions: Floats) -> tuple[Floats, Floats]:
     """Each feature's lowest and highest prediction among the segments on its axis."""
 
-    def charted() -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def charted() -> Groups:
         offsets = model.trees.offsets
         parts = [axis_of(model, i).segments + offsets[i] for i in range(len(model.features))]
-        return np.concatenate(parts), np.cumsum([0, *map(len, parts[:-1])])
+        return Groups(np.concatenate(parts), np.cumsum([0, *map(len, parts[:-1])]), offsets[-1])
 
-    segments, starts = model.derived("charted segments", charted)
-    values = predictions.take(segments, axis=0)
-    return np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+    groups = model.derived("charted segments", charted)
+    return groups.reduce(np.minimum, predictions), groups.reduce(np.maximum, predictions)
 
 
 def bar_heights(values: Floats, bars: Bars, current: float) -> Floats:
-    """One value per bar from one per segment of an axis.
+    """One value per bar from one per segment of a feature.
 
     Of segments that share a pixel, the furthest from ``current`` shows, so no spike is lost.
     """
-    if len(values) == len(bars.first):
-        return values
-    low, high = np.minimum.reduceat(values, bars.first), np.maximum.reduceat(values, bars.first)
+    low, high = bars.groups.reduce(np.minimum, values), bars.groups.reduce(np.maximum, values)
     return np.where(high - current >= current - low, high, low)
 
 

@@ -81,6 +81,7 @@ class ExplorerState(param.Parameterized):
     view: Any = param.Selector(objects=list(VIEWS), doc="The open tab.")
     step: Any = param.ClassSelector(class_=Step, doc="The step that the rule view explains.")
     result: Any = param.Parameter(doc="The `SearchResult` on show, or None.")
+    scenarios: Any = param.Parameter((), doc="The `Scenario`s that the visitor has kept.")
     realism: Any = param.Parameter(doc="What real rows look like, once `learn_realism` is done.")
     message: Any = param.String("", doc="One line about what was just refused or went wrong.")
 

@@ -125,10 +125,10 @@ class Cards:
         """Returns the heights of the first lane's bars."""
         model, axis = self.state.model, current_axis(self.state, index)
         bars = axis.bars(self._chart_width)
-        segments = axis.segments + model.trees.offsets[index]
+        segments = slice(*model.trees.offsets[index : index + 2])
         faded: Any = 0
         if self.realistic is not None:
-            plausible = np.logical_or.reduceat(self.realistic[segments], bars.first)
+            plausible = bars.groups.reduce(np.logical_or, self.realistic[segments])
             faded = np.where(plausible, 0, Ink.FADED_HIGHER)
         gap = _gap(axis.feature, axis.end * self._chart_width)
         gaps = np.where(bars.left < axis.end * self._chart_width, gap, 0)

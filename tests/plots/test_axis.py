@@ -26,7 +26,8 @@ def axis(request):
 
 def test_a_click_on_a_bar_lands_in_its_segment_and_in_range(axis):
     bars = axis.bars(20_000)
-    assert len(bars.first) == len(axis.segments)
+    numbers = np.arange(axis.feature.n_segments, dtype=float)
+    assert np.array_equal(bar_heights(numbers, bars, 3.0), axis.segments)
     for left, right, segment in zip(bars.left, bars.right, axis.segments, strict=True):
         for pixel in (left + 1, (left + right) / 2, right - 1):
             value = axis.value_at(pixel / 20_000)
@@ -45,8 +46,9 @@ def test_arrow_keys_visit_every_segment_both_ways(axis):
 
 def test_many_segments_become_one_bar_a_pixel_and_keep_their_spikes():
     axis = Axis(Feature("a", np.linspace(0, 1, 200_000), limits=(0.0, 1.0)), False)
-    values = np.zeros(len(axis.segments))
+    values = np.zeros(axis.feature.n_segments)
     values[[50_000, 150_000]] = 7, -3
+    values[[0, -1]] = 99  # Below the range, and missing: neither is on the axis.
     bars = axis.bars(300)
     heights = bar_heights(values, bars, 0.0)
     assert np.array_equal(bars.left, np.arange(300))
