@@ -33,72 +33,76 @@ def _run_around(
 
 
 @lean_kernel
+def add_steps(trees: Trees, cells: Ints, scratch: Ints, steps: Floats, current: Floats) -> None:
+    """For each cell, add its margin to ``current``, and to ``steps`` what moving a feature does.
+
+    A running sum of ``steps`` (segments, outputs) over one feature's rows is the change in margin.
+    ``scratch`` has three columns, a row per feature, and three rows per level of depth.
+    """
+    offsets, features = trees.offsets, cells.shape[1]
+    # Per feature: the walk that last met it, and the run of segments still on that walk's path.
+    # After those, a stack of runs that left the path: their node, first and stop.
+    for feature in range(features):
+        scratch[feature, 0] = -1
+    for tree in range(len(trees.output)):
+        for row in range(len(cells)):
+            cell, walk = cells[row], tree * len(cells) + row
+            node, top = trees.roots[tree], features
+            while trees.feature[node] != LEAF:
+                feature = trees.feature[node]
+                first, stop = scratch[feature, 1], scratch[feature, 2]
+                if scratch[feature, 0] != walk:
+                    first, stop = 0, offsets[feature + 1] - offsets[feature]
+                child, low, high = _run_around(trees, node, cell[feature], first, stop)
+                scratch[feature, 0], scratch[feature, 1], scratch[feature, 2] = walk, low, high
+                scratch[top, 0], scratch[top, 1], scratch[top, 2] = node, first, low
+                top += first < low
+                scratch[top, 0], scratch[top, 1], scratch[top, 2] = node, high, stop
+                top += high < stop
+                node = child
+            reached, output = node, trees.output[tree]
+            for k in range(trees.width[tree]):
+                current[output + k] += trees.value[reached, k]
+            while top > features:
+                top -= 1
+                node, first, stop = scratch[top, 0], scratch[top, 1], scratch[top, 2]
+                free = trees.feature[node]
+                while trees.feature[node] != LEAF:
+                    if trees.feature[node] == free:
+                        child, _, high = _run_around(trees, node, first, first, stop)
+                        scratch[top, 0], scratch[top, 1], scratch[top, 2] = node, high, stop
+                        top += high < stop
+                        node, stop = child, high
+                    else:
+                        left = goes_left(trees, node, cell[trees.feature[node]])
+                        node = node + 1 if left else trees.right[node]
+                for k in range(trees.width[tree]):
+                    change = trees.value[node, k] - trees.value[reached, k]
+                    steps[offsets[free] + first, output + k] += change
+                    if offsets[free] + stop < offsets[free + 1]:
+                        steps[offsets[free] + stop, output + k] -= change
+
+
+@lean_kernel
 def fill_segment_margins(
     trees: Trees, cell: Ints, scratch: Ints, margins: Floats, current: Floats
 ) -> None:
     """Write the margin with each feature in turn moved to each of its segments.
 
     ``margins`` (segments, outputs) starts as zeros and ``current`` as the base.
-    ``scratch`` has three columns, a row per feature, and three rows per level of depth.
     """
-    offsets, features = trees.offsets, len(cell)
-    # Per feature: the tree last seen, and the run of segments that still follows the cell in it.
-    # After those, a stack of runs that left the cell's path: their node, first and stop.
-    for feature in range(features):
-        scratch[feature, 0] = -1
-    for tree in range(len(trees.output)):
-        node, top = trees.roots[tree], features
-        while trees.feature[node] != LEAF:
-            feature = trees.feature[node]
-            first, stop = scratch[feature, 1], scratch[feature, 2]
-            if scratch[feature, 0] != tree:
-                first, stop = 0, offsets[feature + 1] - offsets[feature]
-            child, low, high = _run_around(trees, node, cell[feature], first, stop)
-            scratch[feature, 0], scratch[feature, 1], scratch[feature, 2] = tree, low, high
-            scratch[top, 0], scratch[top, 1], scratch[top, 2] = node, first, low
-            top += first < low
-            scratch[top, 0], scratch[top, 1], scratch[top, 2] = node, high, stop
-            top += high < stop
-            node = child
-        reached, output = node, trees.output[tree]
-        for k in range(trees.width[tree]):
-            current[output + k] += trees.value[reached, k]
-        while top > features:
-            top -= 1
-            node, first, stop = scratch[top, 0], scratch[top, 1], scratch[top, 2]
-            free = trees.feature[node]
-            while trees.feature[node] != LEAF:
-                feature = trees.feature[node]
-                if feature == free:
-                    child, _, high = _run_around(trees, node, first, first, stop)
-                    scratch[top, 0], scratch[top, 1], scratch[top, 2] = node, high, stop
-                    top += high < stop
-                    node, stop = child, high
-                else:
-                    node = node + 1 if goes_left(trees, node, cell[feature]) else trees.right[node]
-            for k in range(trees.width[tree]):
-                change = trees.value[node, k] - trees.value[reached, k]
-                # The step from a segment to its neighbour on the far side from the cell.
-                if first > cell[free]:
-                    margins[offsets[free] + first, output + k] += change
-                    if offsets[free] + stop < offsets[free + 1]:
-                        margins[offsets[free] + stop, output + k] -= change
-                else:
-                    margins[offsets[free] + stop - 1, output + k] += change
-                    if first > 0:
-                        margins[offsets[free] + first - 1, output + k] -= change
+    add_steps(trees, cell[None], scratch, margins, current)
     # Summing outward keeps the cell's own segment, and the flat stretch around it, exact.
-    for feature in range(features):
-        here = offsets[feature] + cell[feature]
+    for feature in range(len(cell)):
+        here = trees.offsets[feature] + cell[feature]
         for k in range(len(current)):
             total = current[k]
-            for row in range(here, offsets[feature + 1]):
+            for row in range(here + 1, trees.offsets[feature + 1]):
                 total += margins[row, k]
                 margins[row, k] = total
             total = current[k]
-            for row in range(here - 1, offsets[feature] - 1, -1):
-                total += margins[row, k]
-                margins[row, k] = total
+            for row in range(here, trees.offsets[feature] - 1, -1):
+                margins[row, k], total = total, total - margins[row, k]
 
 
 @lean_kernel
@@ -108,6 +112,47 @@ def fill_many_segment_margins(
     """`fill_segment_margins` for each of ``cells``, whose index leads in both results."""
     for row in range(len(cells)):
         fill_segment_margins(trees, cells[row], scratch, margins[row], current[row])
+
+
+@lean_kernel
+def add_pair_margins(
+    trees: Trees, cell: Ints, free: Ints, chosen: Ints, stack: Ints, margins: Floats
+) -> None:
+    """Add to ``margins`` (outputs, first's, second's) the trees with two features ``free``.
+
+    ``chosen[side]`` starts with that feature's segments. ``stack`` has a row per level of depth:
+    a node, then the first and stop along each side of the block of ``margins`` that reaches it.
+    """
+    for tree in range(len(trees.output)):
+        top = 0
+        stack[0, 0], stack[0, 1], stack[0, 3] = trees.roots[tree], 0, 0
+        stack[0, 2], stack[0, 4] = margins.shape[1], margins.shape[2]
+        while top >= 0:
+            node = stack[top, 0]
+            feature = trees.feature[node]
+            if feature == LEAF:
+                for k in range(trees.width[tree]):
+                    value = trees.value[node, k]
+                    for row in range(stack[top, 1], stack[top, 2]):
+                        block = margins[trees.output[tree] + k, row, stack[top, 3] : stack[top, 4]]
+                        for column in range(len(block)):
+                            block[column] += value
+                top -= 1
+                continue
+            if feature == free[0] or feature == free[1]:
+                side = int(feature == free[1])
+                end, stop = stack[top, 1 + 2 * side], stack[top, 2 + 2 * side]
+                left = goes_left(trees, node, chosen[side, end])
+                while end < stop and goes_left(trees, node, chosen[side, end]) == left:
+                    end += 1
+                if end < stop:  # The rest of the block waits at this node.
+                    for column in range(5):
+                        stack[top + 1, column] = stack[top, column]
+                    stack[top, 1 + 2 * side] = stack[top + 1, 2 + 2 * side] = end
+                    top += 1
+            else:
+                left = goes_left(trees, node, cell[feature])
+            stack[top, 0] = node + 1 if left else trees.right[node]
 
 
 @lean_kernel

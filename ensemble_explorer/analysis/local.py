@@ -1,6 +1,6 @@
 """Local dependence: what the model would predict if one feature of a point moved."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,8 @@ from ..model.features import Segments, Value
 from ..model.grid import MAX_DEPTH
 from ..model.numbers import Floats
 from ..model.trees import Ints
-from ._kernels import fill_many_segment_margins, fill_segment_margins
+from ._kernels import fill_segment_margins
 from .segment_table import segment_table
-
-_BLOCK = 100_000  # Margins; few enough to stay in the cache.
 
 
 def segment_margins(model: Model, cell: Segments) -> tuple[Floats, Floats]:
@@ -29,22 +27,14 @@ def segment_margins(model: Model, cell: Segments) -> tuple[Floats, Floats]:
     """
     margins = np.zeros((model.trees.offsets[-1], len(model.base)))
     current = model.base.copy()
-    fill_segment_margins(model.trees, np.array(cell, np.int32), _scratch(model), margins, current)
+    fill_segment_margins(
+        model.trees, np.array(cell, np.int32), scratch_for(model), margins, current
+    )
     return margins, current
 
 
-def segment_margin_blocks(model: Model, cells: Segments) -> Iterator[Floats]:
-    """`segment_margins` of many cells, in blocks of shape (some cells, segments, outputs)."""
-    shape = int(model.trees.offsets[-1]), len(model.base)
-    step = max(1, _BLOCK // (shape[0] * shape[1]))
-    for start in range(0, len(cells), step):
-        block = np.array(cells[start : start + step], np.int32, order="C")
-        margins, current = np.zeros((len(block), *shape)), np.tile(model.base, (len(block), 1))
-        fill_many_segment_margins(model.trees, block, _scratch(model), margins, current)
-        yield margins
-
-
-def _scratch(model: Model) -> Ints:
+def scratch_for(model: Model) -> Ints:
+    """Working memory for `add_steps` and the kernels that call it."""
     return np.empty((len(model.features) + 3 * (MAX_DEPTH + 1), 3), np.int32)
 
 

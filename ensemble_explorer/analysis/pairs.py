@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from ..errors import DataError
 from ..model.ensemble import Model
 from ..model.features import Segments, Value
+from ..model.grid import MAX_DEPTH
 from ..model.numbers import Floats
-from .local import segment_margin_blocks
+from ._kernels import add_pair_margins
 from .segment_table import listed_segments, segment_columns
 
 MAX_ROWS = 10_000_000
@@ -23,13 +24,13 @@ def pair_predictions(model: Model, cell: Segments, first: Choice, second: Choice
     """The predictions at every two chosen segments, shape (first's, second's, outputs)."""
     if first[0] == second[0]:
         raise DataError(f"Both features are {model.names[first[0]]!r}; choose two different ones.")
-    if len(first[1]) > len(second[1]):
-        return pair_predictions(model, cell, second, first).swapaxes(0, 1)
-    cells = np.tile(cell, (len(first[1]), 1))
-    cells[:, first[0]] = first[1]
-    wanted = model.trees.offsets[second[0]] + second[1]
-    blocks = [margins[:, wanted] for margins in segment_margin_blocks(model, cells)]
-    return model.apply_link(np.concatenate(blocks))
+    shape = len(first[1]), len(second[1])
+    chosen = np.zeros((2, max(shape)), np.int32)
+    chosen[0, : shape[0]], chosen[1, : shape[1]] = first[1], second[1]
+    free, stack = np.array([first[0], second[0]], np.int32), np.empty((MAX_DEPTH + 2, 5), np.int32)
+    margins = np.tile(model.base[:, None, None], shape)
+    add_pair_margins(model.trees, np.array(cell, np.int32), free, chosen, stack, margins)
+    return model.apply_link(np.moveaxis(margins, 0, -1))
 
 
 def pair_dependence(

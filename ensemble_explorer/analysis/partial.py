@@ -8,9 +8,13 @@ import pandas as pd
 from ..model.ensemble import Model
 from ..model.features import Segments
 from ..model.numbers import Floats
+from ._kernels import add_steps, fill_many_segment_margins
 from .density import cells_to_average, representative_cells
-from .local import segment_margin_blocks
+from .local import scratch_for
 from .segment_table import segment_table
+
+# Blocks small enough to stay in the cache.
+_ROWS, _MARGINS = 256, 100_000
 
 
 def partial_dependence(model: Model, rows: Any = None) -> pd.DataFrame:
@@ -35,10 +39,38 @@ def segment_averages(model: Model) -> Floats:
     return model.derived("segment averages", lambda: _average(model, representative_cells(model)))
 
 
+def is_plain_sum(model: Model) -> bool:
+    """Whether the model's predictions are its margins."""
+    return all(output.link == "identity" for output in model.output_info)
+
+
 def _average(model: Model, cells: Segments) -> Floats:
-    total = np.zeros((model.trees.offsets[-1], len(model.base)))
-    for margins in segment_margin_blocks(model, cells):
+    cells = np.require(cells, np.int32, ["C", "W"])
+    averages = (_sum_margins if is_plain_sum(model) else _sum_predictions)(model, cells) / len(
+        cells
+    )
+    averages.flags.writeable = False
+    return averages
+
+
+def _sum_margins(model: Model, cells: Segments) -> Floats:
+    """Without a link, all rows can share one running sum, however many segments there are."""
+    offsets, scratch = model.trees.offsets, scratch_for(model)
+    steps, total = np.zeros((offsets[-1], len(model.base))), model.base * len(cells)
+    for start in range(0, len(cells), _ROWS):
+        add_steps(model.trees, cells[start : start + _ROWS], scratch, steps, total)
+    return total + np.concatenate([part.cumsum(axis=0) for part in np.split(steps, offsets[1:-1])])
+
+
+def _sum_predictions(model: Model, cells: Segments) -> Floats:
+    total, scratch = np.zeros((model.trees.offsets[-1], len(model.base))), scratch_for(model)
+    rows = max(1, _MARGINS // total.size)
+    for start in range(0, len(cells), rows):
+        block = cells[start : start + rows]
+        margins, current = (
+            np.zeros((len(block), *total.shape)),
+            np.tile(model.base, (len(block), 1)),
+        )
+        fill_many_segment_margins(model.trees, block, scratch, margins, current)
         total += model.apply_link(margins).sum(axis=0)
-    total /= len(cells)
-    total.flags.writeable = False
     return total

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..model.ensemble import Model
-from ..model.features import Point, Value
+from ..model.features import Point, Value, is_missing
 from ..model.relations import Relation, quote_name
 from .local import segment_margins
 from .orderings import find_orderings
@@ -47,19 +47,20 @@ class Realism:
             Relation({low: 1.0, high: -1.0}, 0.0, text=f"{quote_name(low)} <= {quote_name(high)}")
             for low, high in self._pairs
         )
-        # For each of the model's segments: its value, and the classifier's segment there.
-        values, segments = [], []
-        for own, judged in zip(model.features, self.classifier.features, strict=True):
-            if own.levels:
-                values.append(np.full(own.n_segments, np.nan))
-                segments.append(np.arange(own.n_segments))
-            else:
-                values.append(np.append(own.values, np.nan))
-                inside = judged.cuts.searchsorted(own.values, "right")
-                segments.append(np.append(inside, judged.missing_segment))
-        self._owners = np.repeat(np.arange(len(values)), np.diff(model.trees.offsets))
-        self._values = np.concatenate(values)
-        self._segments = np.concatenate(segments) + self.classifier.trees.offsets[self._owners]
+        # How many of the model's segments are judged in each of the classifier's.
+        self._runs = np.concatenate(
+            [
+                np.bincount(self._judged_segments(index), minlength=feature.n_segments)
+                for index, feature in enumerate(self.classifier.features)
+            ]
+        )
+
+    def _judged_segments(self, index: int) -> NDArray[np.intp]:
+        """The classifier's segment for each of the model's segments of one feature."""
+        own, judged = self._model.features[index], self.classifier.features[index]
+        if own.levels:
+            return np.arange(own.n_segments)
+        return np.append(judged.cuts.searchsorted(own.values, "right"), judged.missing_segment)
 
     def accepts(self, point: Mapping[Any, Value] | pd.Series) -> bool:
         """Whether a point is realistic."""
@@ -85,17 +86,20 @@ class Realism:
         model = self._model
         point = model.parse_point(point)
         margins, current = segment_margins(self.classifier, self.classifier.cell(point))
-        floor, ceiling = np.full((2, len(point)), [[-np.inf], [np.inf]])
+        mask, broken = (margins[:, 0] >= self.cut).repeat(self._runs), self._broken(point)
+
+        def part(name: str) -> NDArray[np.bool_]:
+            index = model.feature_index(name)
+            return mask[model.trees.offsets[index] : model.trees.offsets[index + 1]]
+
         for low, high in self._pairs:
-            below, above = model.feature_index(low), model.feature_index(high)
-            floor[above] = np.fmax(floor[above], point[low])
-            ceiling[below] = np.fmin(ceiling[below], point[high])
-        mask = margins[self._segments, 0] >= self.cut
-        mask &= ~((self._values < floor[self._owners]) | (self._values > ceiling[self._owners]))
-        broken = self._broken(point)
+            if not is_missing(point[high]):
+                part(low)[model.feature(low).values.searchsorted(point[high], "right") : -1] = False
+            if not is_missing(point[low]):
+                part(high)[: model.feature(high).values.searchsorted(point[low])] = False
         if broken:  # Only a feature that is part of every broken ordering can mend them.
-            menders = set.intersection(*map(set, broken))
-            mask &= np.isin(self._owners, [model.feature_index(name) for name in menders])
+            for name in set(point) - set.intersection(*map(set, broken)):
+                part(name)[:] = False
         mask[model.trees.offsets[:-1] + model.cell(point)] = current[0] >= self.cut and not broken
         return mask
 
@@ -103,9 +107,10 @@ class Realism:
         """As `segment_mask`, for two features' chosen segments; shape (first's, second's)."""
         values, judged = dict(point), []
         for (index, segments), shape in (first, (-1, 1)), (second, (1, -1)):
-            rows = self._model.trees.offsets[index] + segments
-            values[self._model.names[index]] = self._values[rows].reshape(shape)
-            judged.append((index, self._segments[rows] - self.classifier.trees.offsets[index]))
+            feature = self._model.features[index]
+            if not feature.levels:
+                values[feature.name] = np.append(feature.values, np.nan)[segments].reshape(shape)
+            judged.append((index, self._judged_segments(index)[segments]))
         margins = pair_predictions(self.classifier, self.classifier.cell(point), *judged)
         mask = margins[..., 0] >= self.cut
         for low, high in self._pairs:

@@ -32,7 +32,7 @@ def prepare_notebook() -> None:
         if hv.extension._loaded:
             return
         if not pn.extension._loaded:
-            pn.config.inline = True
+            pn.config.inline = True  # type: ignore[misc]
     # Running a cell again clears its output, and a reloaded tab may have lost that output.
     elif run == _loaded_by or (run.session == _loaded_by.session and run.cell != _loaded_by.cell):
         return

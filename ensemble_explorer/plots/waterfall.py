@@ -18,7 +18,7 @@ from .notebook import prepare_notebook
 from .shapes import HIGHER, LOWER, NEUTRAL
 from .words import literal, titled
 
-MOST_STEPS = 14
+MOST_STEPS = 11
 
 
 class Fall(NamedTuple):

@@ -59,7 +59,7 @@ class ComputedView(pn.viewable.Viewer):
             self._surface.refresh()
 
     def _render(self) -> Any:
-        question, key = self._question(), self.name
+        question, key = self._question(), f"view {id(self)}"
         if question is None:
             return self._show(None)
         if self._surface and question != self._asked and not self.state.jobs.is_running(key):

@@ -1,6 +1,7 @@
 """Two features together: the prediction for every combination, the others staying as they are."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import param
@@ -15,6 +16,7 @@ from ..state.explorer import ExplorerState
 from .computed import ComputedView
 from .markup import Node, h, select
 from .sliders import current_axis, slide, slider
+from .surface import Actions
 
 _MOST_LABELS = 16
 _SIDES = {"x": "Across", "y": "Up"}
@@ -35,11 +37,11 @@ class HeatMapView(ComputedView):
         for side in _SIDES:
             params[side] = model.feature(params.get(side) or next(unused, names[0])).name
         self._hovered: list[float] | None = None
-        actions = {
+        actions: Actions = {
             "choose": self._choose,
             "hover": self._hover,
             "pick": self._pick,
-            "slide": lambda index, step: slide(state, index, step),
+            "slide": partial(slide, state),
         }
         super().__init__(state, actions, **params)
         self.param.watch(self._refresh, ["x", "y"])
@@ -94,12 +96,13 @@ class HeatMapView(ComputedView):
             on_hover="hover",
             on_pick="pick",
         )
+        crowded = sum(len(str(level)) for level in across.feature.levels[:_MOST_LABELS]) > 50
         frame = h(
             ".frame",
             h(".title.up.clip", titled(up.feature)),
             h(".ticks.up", _ticks(up)),
             chart,
-            h(".ticks.across", _ticks(across)),
+            h(".ticks.across.slanted" if crowded else ".ticks.across", _ticks(across)),
             h(".title.across.clip", titled(across.feature)),
         )
         panel = h(".stack.controls", map(self._control, _SIDES), self._legend(found, hatched))

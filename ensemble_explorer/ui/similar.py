@@ -14,7 +14,7 @@ from ..state.explorer import ExplorerState
 from .computed import ComputedView
 from .markup import Node, h
 
-_COUNT = 6
+_COUNT = 5
 _MOST_LINES = 100
 _CLEARLY = 0.25  # Half a standard deviation.
 
@@ -75,12 +75,15 @@ class SimilarRowsView(ComputedView):
         model, column = self.state.model, self.state.output_index
         output = model.output_info[column]
         own, *others = map(output.format, found.predictions[:, column])
-        name = f"Predicted: {output.quantity}"
+        name = output.quantity if len(model.outputs) > 1 or output.probability else "Prediction"
         lines = [_line(name, own, others)]
         if model.target in found.rows:
-            unit = output.unit if len(model.outputs) == 1 else ""
-            real = [_text(value, unit) for value in found.rows[model.target]]
-            lines.insert(0, _line("Real outcome", "", real))
+            real = found.rows[model.target]
+            same_scale = (
+                real.dtype.kind in "iuf" and len(model.outputs) == 1 and not output.probability
+            )
+            texts = list(map(output.format if same_scale else _text, real))
+            lines.insert(0, _line("Real outcome", "", texts))
         return lines
 
     def _inputs(self, found: _Neighbours) -> list[Node]:
@@ -117,9 +120,9 @@ def _line(name: str, own: str, cells: list[Any]) -> Node:
     return h("tr", h("th", name, scope="row", title=name), h("td.number.own", own), others)
 
 
-def _text(value: Value, unit: str = "") -> str:
+def _text(value: Value) -> str:
     if is_missing(value):
         return "missing"
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
-    return f"{format_number(value, 6) if isinstance(value, float) else value} {unit}".rstrip()
+    return format_number(value, 6) if isinstance(value, float) else str(value)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import param
 
 from ..analysis.density import representative_cells
+from ..analysis.partial import is_plain_sum
 from ..analysis.shapley import Shares, shapley_shares
 from ..model.features import Point
 from ..model.numbers import Floats, format_number
@@ -60,8 +61,9 @@ class WaterfallView(ComputedView):
         reference: Point | None
         if against == "average":
             reference, cells = None, representative_cells(model)
-            sampled = len(cells) < len(model.data_cells)
-            name = f"Average of {len(cells):,} {'sampled' if sampled else 'real'} rows"
+            kind = "sampled" if len(cells) < len(model.data_cells) else "real"
+            average = "Average" if is_plain_sum(model) else "Average score"
+            name = f"{average} of {len(cells):,} {kind} rows"
         else:
             if against == "kept":
                 reference, name = dict(kept), "The setting you kept"
@@ -108,7 +110,7 @@ class WaterfallView(ComputedView):
         output = model.output_info[column]
         text = output.format(model.apply_link(margins)[column])
         if output.link != "identity":
-            text = f"score {format_number(score)}, or {text}"
+            text = f"score {format_number(score).replace('-', '−')}, or {text}"
         lane = h(".lane", h(".dot", style=f"--to:{at:.4f}"))
         return h("tr.end", h("th", name, scope="row"), h("td", lane), h("td.number", text))
 

@@ -10,7 +10,7 @@ import xgboost
 from sklearn.inspection import partial_dependence
 
 import ensemble_explorer as ee
-from ensemble_explorer.analysis import density, local, pairs
+from ensemble_explorer.analysis import density, pairs, partial
 from ensemble_explorer.analysis.partial import segment_averages
 from tests.random_models import every_point, random_model
 
@@ -34,7 +34,8 @@ def predict_output(model, rows, output):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_partial_dependence_is_the_mean_prediction(shape, monkeypatch):
-    monkeypatch.setattr(local, "_BLOCK", 200)
+    monkeypatch.setattr(partial, "_MARGINS", 200)
+    monkeypatch.setattr(partial, "_ROWS", 7)
     model = with_rows(0, shape)
     for row in ee.partial_dependence(model).itertuples():
         moved = model.data.assign(**{row.feature: row.value})

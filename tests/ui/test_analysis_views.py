@@ -65,7 +65,7 @@ def test_the_waterfall_and_the_similar_rows_follow_the_point(visit, concrete):
     page.get_by_role("button", name="Similar rows", exact=True).click()
     nearest = ee.similar_rows(concrete, state.point, 1)
     expect(page.get_by_role("row", name="Real outcome")).to_contain_text(
-        f"{nearest.strength.item():g} MPa"
+        show(nearest.strength.item())
     )
     page.get_by_role("button", name=f"Row {nearest.index[0] + 1}", exact=True).click()
     tab.settle()
@@ -80,4 +80,5 @@ def test_a_view_with_nothing_to_show_says_why(view, words):
     state = ee.ExplorerState(random_model(0, numeric=1, categorical=0))
     surface = getattr(ee, view)(state).__panel__()
     assert state.jobs.wait(60)
+    surface.refresh()
     assert words in surface.tree
