@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from .plots.dependence import plot_dependence as plot_dependence
     from .plots.dependence import plot_heat_map as plot_heat_map
     from .plots.waterfall import plot_waterfall as plot_waterfall
+    from .rules.extraction import extract_rules as extract_rules
+    from .rules.extraction import rule_fidelity as rule_fidelity
+    from .rules.ruleset import RuleSet as RuleSet
     from .state.explorer import ExplorerState as ExplorerState
     from .ui.features import FeatureView as FeatureView
     from .ui.heatmap import HeatMapView as HeatMapView
@@ -58,6 +61,9 @@ _HOMES = {
     "contributions": "analysis.shapley",
     "similar_rows": "analysis.similar",
     "realism_of": "analysis.realism",
+    "extract_rules": "rules.extraction",
+    "rule_fidelity": "rules.extraction",
+    "RuleSet": "rules.ruleset",
     "demo": "importers.demos",
     "train": "importers.training",
     "read_table": "data.tables",

@@ -240,6 +240,14 @@ class Model:
             raise DataError(f"{purpose} needs real rows; load the model with its data.")
         return self.data
 
+    def may_be_missing(self, index: int) -> bool:
+        """Whether a feature may be missing, unless the data shows that it never is."""
+        feature = self.features[index]
+        return feature.accepts_missing and self.derived(
+            ("lacks values", index),
+            lambda: self.data is None or bool(self.data[feature.name].isna().any()),
+        )
+
     def row(self, index: int) -> Point:
         """The point in one row of the data, counted from 0."""
         data = self.require_data("Picking a row")

@@ -1,0 +1,177 @@
+"""The few rules that follow a model best, found by local search on points that it labels."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model.ensemble import Model
+from ..model.features import Feature, Segments
+from ..model.numbers import Floats
+from ..model.trees import segment_offsets
+from ._kernels import Bits, add_values
+from .boxes import Box, Boxes
+from .paths import count_paths
+from .proposals import Proposer
+from .sampling import fitting_cells
+from .selection import Selection, Targets, shared_rows, steadied
+from .thresholds import rule_features
+
+MAX_FITTED = 1_000
+
+_FEWEST_POINTS, _MOST_POINTS = 32_768, 131_072
+_LABELLING_STEPS = 120_000_000
+_MOST_VALUES = 40_000_000
+_POINTS_PER_ROUND = 20_480
+_MOST_OUTPUTS = 6
+_RULES_VARIED, _CANDIDATES_KEPT = 100, 500
+# A condition must remove this share of the squared error, divided by the number of rules.
+_CONDITION_PRICE = 0.04
+# Below this share of the variance, error is only the rounding of the targets.
+_NEGLIGIBLE = 1e-6
+
+
+class _Sample(NamedTuple):
+    """Points in random order, as cells of the ``features`` that ``columns`` lists."""
+
+    features: tuple[Feature, ...]
+    columns: list[int]
+    importance: Floats
+    cells: Segments
+    margins: Floats
+
+
+class _Round(NamedTuple):
+    """Look at so many ``points`` (0 for the same), grow to ``most`` rules, and ``keep`` some."""
+
+    points: int
+    most: int
+    keep: int
+
+
+def fit_rules(
+    model: Model, count: int, report: Callable[[float], None]
+) -> tuple[tuple[Feature, ...], Boxes, Floats, Floats]:
+    """The rules' own features, their boxes, their values (rules, outputs), and the base value."""
+    sample = model.derived("rule sample", lambda: _labelled_sample(model, report))
+    proposer = Proposer([sample.features[index] for index in sample.columns], sample.importance)
+    targets = _comparable(model, sample.margins)
+    rules = _search(proposer, sample.cells, targets, count, report)
+
+    inside = proposer.rows_inside([(), *rules])  # The last rounds looked at every point.
+    shared = shared_rows(inside, inside)
+    sums = [np.unpackbits(r.view(np.uint8), bitorder="little") @ sample.margins for r in inside]
+    values = np.linalg.lstsq(shared, np.array(sums))[0]
+    share = shared[0, 1:] / shared[0, 0]
+    sizes = ((values[1:] / _scales(model, sample.margins)) ** 2).sum(axis=1)
+    order = np.argsort(-sizes * share * (1 - share))
+    boxes = [tuple((sample.columns[i], mask) for i, mask in rules[rule]) for rule in order]
+    offsets = segment_offsets(sample.features)
+    return sample.features, Boxes.from_masks(boxes, offsets), values[1:][order], values[0]
+
+
+def _labelled_sample(model: Model, report: Callable[[float], None]) -> _Sample:
+    features, importance = rule_features(model)
+    columns, rng = np.flatnonzero(importance).tolist(), np.random.default_rng(0)
+    steps = model.n_trees * math.log2(1 + count_paths(model) / model.n_trees)
+    count = min(max(_LABELLING_STEPS / steps, _FEWEST_POINTS), _MOST_POINTS)
+    count = 512 * max(int(min(count, _MOST_VALUES / len(features)) / 512), 8)
+    fine, cells = fitting_cells(model, features, columns, count, rng)
+    margins = np.empty((count, len(model.outputs)))
+    for start in range(0, count, 1024):
+        report(0.2 * start / count)
+        margins[start : start + 1024] = model.margins(fine[start : start + 1024])
+    raw = margins.copy()
+    for index, output in enumerate(model.output_info):
+        if output.link == "softmax":  # What all classes share changes no chance.
+            margins[:, index] -= raw[:, model.coupled_outputs(index)].mean(axis=1)
+    chosen = rng.permutation(_by_sensitivity(model, margins, rng))
+    return _Sample(features, columns, importance[columns], cells[chosen], margins[chosen])
+
+
+def _by_sensitivity(model: Model, margins: Floats, rng: np.random.Generator) -> Segments:
+    """Points again, more often where an error in the margin would show in the prediction."""
+    error = 0.2 * _scales(model, margins) * rng.choice([-1, 1], margins.shape)
+    change = np.abs(model.apply_link(margins + error) - model.apply_link(margins - error))
+    change = np.nan_to_num(change / (change.mean(axis=0) + 1e-300), posinf=0).mean(axis=1)
+    running = (np.minimum(change, 10) + 0.3).cumsum()
+    return running.searchsorted((np.arange(len(margins)) + 0.5) * running[-1] / len(margins))
+
+
+def _scales(model: Model, margins: Floats) -> Floats:
+    """The size of each output's margin; outputs that are compared with each other share one."""
+    deviations = margins.std(axis=0)
+    scales = np.array([deviations[model.coupled_outputs(i)].max() for i in range(len(deviations))])
+    return np.where(scales > 1e-12 * np.abs(margins).max(axis=0), scales, 1)
+
+
+def _comparable(model: Model, margins: Floats) -> Floats:
+    """Margins on one scale, reduced to their main directions if there are many."""
+    scaled = (margins - margins.mean(axis=0)) / _scales(model, margins)
+    variances, directions = np.linalg.eigh(scaled.T @ scaled)
+    main = (variances >= 1e-9 * variances[-1]).sum()
+    return scaled @ directions[:, -min(main, _MOST_OUTPUTS) :]
+
+
+def _plan(count: int, n_points: int) -> Iterator[_Round]:
+    """Grow slowly; then overshoot and cut back, by less each time; then settle on every point.
+
+    Each cycle looks at other points, so that no threshold is tuned to the noise of one sample.
+    """
+    longer = math.ceil(count / _RULES_VARIED / 2)
+    steps, cycles = 10 * longer, 6 * longer
+    for step in range(steps):
+        size = math.ceil(count * ((step + 1) / steps) ** 1.5)
+        yield _Round(0 if step % 4 else _POINTS_PER_ROUND, size, size)
+    for cycle in range(cycles):
+        most = count + 2 + round(min(count, 150) * (0.45 - 0.35 * cycle / cycles))
+        yield _Round(_POINTS_PER_ROUND, most, most)
+        yield _Round(0, most, most)
+        yield _Round(0, most, count)
+    for step in range(2 + longer):
+        yield _Round(0 if step else n_points, count + 4, count)
+
+
+def _search(
+    proposer: Proposer, cells: Segments, scaled: Floats, count: int, report: Callable[[float], None]
+) -> list[Box]:
+    rng, plan, start = np.random.default_rng(0), list(_plan(count, len(cells))), 0
+    rules: list[Box] = []
+    dropped: list[Box] = []
+    for done, (points, most, keep) in enumerate(plan):
+        report(0.2 + 0.8 * done / (len(plan) + 6))
+        if points:
+            rows = (start + np.arange(points)) % len(cells) if points < len(cells) else slice(None)
+            start += points
+            proposer.look_at(cells[rows])
+            targets = Targets(scaled[rows])
+        values, errors = _least_squares(proposer.rows_inside([(), *rules]), targets)
+        # One mix of the outputs at a time suggests candidates, which all of them then judge.
+        mix = errors.T @ errors @ rng.normal(size=errors.shape[1])
+        mix /= np.linalg.norm(mix) or 1
+        varied = rng.permutation(len(rules))[:_RULES_VARIED]
+        proposed = proposer.propose([rules[i] for i in varied], values[varied] @ mix, errors @ mix)
+        pool = list(dict.fromkeys([(), *rules, *dropped, *proposed]))
+        price = _CONDITION_PRICE * (errors**2).sum() / max(len(rules), 10)
+        prices = proposer.prices(pool) * max(price, _NEGLIGIBLE * len(errors))
+        slots = max(most, len(rules)) + 1
+        selection = Selection(proposer.rows_inside(pool), len(rules) + 1, slots, prices, targets)
+        selection.narrow(_CANDIDATES_KEPT)
+        selection.shrink(len(rules))
+        selection.swap()
+        selection.grow(most)
+        selection.swap()
+        selection.shrink(keep)
+        selection.swap()
+        before, rules = rules, [pool[number] for number in selection.rules()]
+        dropped = sorted(set(before) - set(rules)) + dropped[:200]
+    return rules
+
+
+def _least_squares(inside: Bits, targets: Targets) -> tuple[Floats, Floats]:
+    """The best values of rules, which follow the constant in ``inside``, and the errors left."""
+    values = np.linalg.solve(steadied(shared_rows(inside, inside)), targets.sums(inside).T)
+    errors = targets.values.copy()
+    add_values(inside, -np.ascontiguousarray(values), errors)
+    return values[1:], errors

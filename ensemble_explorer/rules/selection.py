@@ -1,0 +1,184 @@
+"""Choosing among candidate rules by their exact effect on a least-squares fit."""
+
+import numpy as np
+
+from ..model.numbers import Floats
+from ._kernels import Bits, best_swaps, count_shared, subtract_outer
+from .boxes import pack_rows
+
+_PLANES = 14
+_MOST_SCANS, _SWAPS_PER_SCAN = 20, 12
+# A candidate that differs from a mix of the chosen rules by less than this many rows is one.
+_LEAST_NOVELTY = 0.01
+
+
+def shared_rows(first: Bits, second: Bits) -> Floats:
+    """How many rows each of the first sets shares with each of the second."""
+    counts = np.empty((len(first), len(second)))
+    count_shared(first, second, counts)
+    return counts
+
+
+def steadied(shared: Floats) -> Floats:
+    """Shared rows that can be inverted even if some rule has none, or repeats others."""
+    return shared + 1e-4 * np.eye(len(shared))
+
+
+class Targets:
+    """What rules are fitted to, shape (rows, outputs), rounded and stored as bit planes.
+
+    Summing a target over a set of rows then takes a few population counts.
+    """
+
+    def __init__(self, values: Floats) -> None:
+        low = values.min(axis=0)
+        self._step = (np.ptp(values, axis=0).max() or 1.0) / (2**_PLANES - 1)
+        whole = np.rint((values - low) / self._step).astype(np.uint16)
+        self.values = whole * self._step
+        flags = (whole.T[:, None] >> np.arange(_PLANES, dtype=np.uint16)[:, None]) & 1
+        self._planes = pack_rows(flags.reshape(-1, len(values)).astype(np.bool_))
+
+    def sums(self, inside: Bits) -> Floats:
+        """Shape (outputs, sets)."""
+        counts = shared_rows(self._planes, inside).reshape(-1, _PLANES, len(inside))
+        return self._step * 2.0 ** np.arange(_PLANES) @ counts
+
+
+class Selection:
+    """The least-squares fit of some candidates, updated exactly as they come and go.
+
+    Parameters
+    ----------
+    inside : (candidates, words)
+        Each candidate's rows. The first holds every row, and is always chosen.
+    n_chosen : int
+        The first so many candidates are chosen at the start.
+    slots : int
+        The most that will be chosen at once.
+    prices : (candidates,)
+        The squared error that each must remove to be worth reading.
+    """
+
+    def __init__(
+        self, inside: Bits, n_chosen: int, slots: int, prices: Floats, targets: Targets
+    ) -> None:
+        self._inside, self._prices, self._numbers = inside, prices, np.arange(len(inside))
+        self._chosen = np.full(slots, -1)  # The candidate in each slot.
+        self._chosen[:n_chosen] = np.arange(n_chosen)
+        self._shared = np.zeros((slots, len(inside)))
+        count_shared(inside[:n_chosen], inside, self._shared[:n_chosen])
+        self._inverse = np.zeros((slots, slots))
+        self._inverse[:n_chosen, :n_chosen] = np.linalg.inv(
+            steadied(self._shared[:n_chosen, :n_chosen])
+        )
+        sums = targets.sums(inside)
+        self._values = sums[:, :n_chosen] @ self._inverse[:n_chosen]
+        # Each candidate regressed on the chosen ones: the slopes, the squared length of what
+        # they leave unexplained, and that part's product with the errors.
+        self._slopes = self._inverse @ self._shared
+        self._novelty = self._shared[0] - np.einsum("ij,ij->j", self._slopes, self._shared)
+        self._pull = sums - self._values @ self._shared
+
+    def __len__(self) -> int:
+        """The number of rules, not counting the constant."""
+        return int((self._chosen > 0).sum())
+
+    def rules(self) -> list[int]:
+        """The chosen candidates, without the constant."""
+        return self._numbers[self._chosen[self._chosen > 0]].tolist()
+
+    def narrow(self, count: int) -> None:
+        """Before any change, forget all but the most promising of the other candidates."""
+        if not len(self):
+            return
+        gains = self._swap_gains()
+        gains[: len(self) + 1] = np.inf
+        kept = np.sort(np.argsort(-gains)[: len(self) + 1 + count])
+        self._numbers, self._inside = self._numbers[kept], self._inside[kept]
+        self._prices, self._novelty = self._prices[kept], self._novelty[kept]
+        self._shared, self._slopes = self._shared.take(kept, 1), self._slopes.take(kept, 1)
+        self._pull = self._pull.take(kept, 1)
+
+    def grow(self, size: int) -> None:
+        """Add the candidates that gain most, up to ``size`` rules, while they are worth it."""
+        while len(self) < size:
+            novelty = np.where(self._novelty > _LEAST_NOVELTY, self._novelty, np.inf)
+            gains = (self._pull**2).sum(axis=0) / novelty - self._prices
+            if gains.max() <= 0:
+                return
+            self._add(int(gains.argmax()))
+
+    def shrink(self, size: int) -> None:
+        """Remove the rules that are missed least: down to ``size``, and any not worth keeping."""
+        while len(slots := np.flatnonzero(self._chosen > 0)):
+            losses = (self._values[:, slots] ** 2).sum(axis=0) / self._inverse.diagonal()[slots]
+            losses -= self._prices[self._chosen[slots]]
+            if len(slots) <= size and losses.min() > 0:
+                return
+            self._remove(slots[losses.argmin()])
+
+    def swap(self) -> None:
+        """Replace rules by better candidates, all values refitted, until none is better."""
+        for _ in range(_MOST_SCANS):
+            gains = self._swap_gains()
+            # Most swaps leave the others' gains as they were, so one scan serves several.
+            promising = np.argsort(-gains)[:_SWAPS_PER_SCAN]
+            promising = promising[gains[promising] > 1e-3 * self._prices[promising] + 1e-9]
+            if not sum(self._swap_in(c, gains[c] / 2) for c in promising.tolist()):
+                return
+
+    def _swap_gains(self) -> Floats:
+        gains = np.full(len(self._prices), -np.inf)
+        best_swaps(
+            self._slopes,
+            np.abs(self._novelty) + _LEAST_NOVELTY,
+            (self._pull**2).sum(axis=0),
+            self._values.T @ self._pull,
+            np.where(self._chosen > 0, self._inverse.diagonal(), 0),
+            (self._values**2).sum(axis=0),
+            self._prices[self._chosen],
+            gains,
+        )
+        gains -= self._prices
+        return gains
+
+    def _swap_in(self, candidate: int, least_gain: float) -> bool:
+        pivots = np.where(self._chosen > 0, self._inverse.diagonal(), np.nan)
+        shift = self._slopes[:, candidate] / pivots
+        pull = self._pull[:, [candidate]] + shift * self._values
+        novelty = abs(self._novelty[candidate]) + shift * self._slopes[:, candidate]
+        gains = (pull**2).sum(axis=0) / (novelty + _LEAST_NOVELTY)
+        gains -= (self._values**2).sum(axis=0) / pivots
+        gains += self._prices[self._chosen] - self._prices[candidate]
+        slot = int(np.where(novelty > _LEAST_NOVELTY, gains, -np.inf).argmax())
+        if not (gains[slot] > least_gain and novelty[slot] > _LEAST_NOVELTY):
+            return False
+        self._remove(slot)
+        self._add(candidate)
+        return True
+
+    def _add(self, candidate: int) -> None:
+        slot, novelty = int(self._chosen.argmin()), self._novelty[candidate]
+        slopes, pull = self._slopes[:, candidate].copy(), self._pull[:, candidate].copy()
+        count_shared(
+            self._inside[candidate : candidate + 1], self._inside, self._shared[slot, None]
+        )
+        unexplained = self._shared[slot] - slopes @ self._shared
+        slopes[slot] = -1
+        subtract_outer(self._slopes, slopes / novelty, unexplained)
+        subtract_outer(self._inverse, -slopes / novelty, slopes)
+        subtract_outer(self._values, pull / novelty, slopes)
+        subtract_outer(self._pull, pull / novelty, unexplained)
+        self._novelty -= unexplained**2 / novelty
+        self._chosen[slot] = candidate
+
+    def _remove(self, slot: int) -> None:
+        column, value = self._inverse[slot].copy(), self._values[:, slot].copy()
+        slopes, pivot = self._slopes[slot].copy(), column[slot]
+        subtract_outer(self._slopes, column / pivot, slopes)
+        subtract_outer(self._inverse, column / pivot, column)
+        subtract_outer(self._values, value / pivot, column)
+        subtract_outer(self._pull, -value / pivot, slopes)
+        self._novelty += slopes**2 / pivot
+        self._slopes[slot] = self._inverse[slot] = self._inverse[:, slot] = 0
+        self._values[:, slot], self._chosen[slot] = 0, -1
