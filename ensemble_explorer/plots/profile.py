@@ -84,7 +84,7 @@ def density_of(model: Model, index: int, axis: Axis) -> Density:
             left, right = np.append(left, axis.missing_span[0]), np.append(right, 1)
             counts = np.append(counts, len(column) - len(present))
         # The root keeps thinly covered stretches visible beside a crowded one.
-        weight = np.sqrt(counts / max(counts.max(), 1))
+        weight = np.sqrt(counts / counts.max(initial=1))
         return Density(left[counts > 0], right[counts > 0], weight[counts > 0])
 
     return model.derived(("density", index, axis.with_missing), measure)

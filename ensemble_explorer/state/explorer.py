@@ -164,7 +164,8 @@ class ExplorerState(param.Parameterized):
         self._assign(changed)
 
     def _checked(self, wanted: dict[str, Any]) -> dict[str, Any]:
-        model, values = self.model, {}
+        model = self.model
+        values: dict[str, Any] = {}
         for key, value in wanted.items():
             if key in ("locked", "hidden"):
                 values[key] = frozenset(model.feature(name).name for name in _names(value))

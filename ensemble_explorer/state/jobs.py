@@ -74,9 +74,9 @@ class Jobs:
         self,
         key: str,
         work: Callable[[Job], Any],
-        done: Callable[[Any], None],
+        done: Callable[[Any], object],
         *,
-        progress: Callable[[Any], None] | None = None,
+        progress: Callable[[Any], object] | None = None,
         failed: Callable[[str], None] | None = None,
     ) -> None:
         """Call ``work(job)`` in the background, then ``done`` with its result.
@@ -121,7 +121,7 @@ class Jobs:
                 perform()
 
     def _reporter(
-        self, key: str, job: Job, progress: Callable[[Any], None] | None
+        self, key: str, job: Job, progress: Callable[[Any], object] | None
     ) -> Callable[[Any], None]:
         unread: list[Any] = []
 
@@ -141,7 +141,7 @@ class Jobs:
         return report
 
     def _deliver(
-        self, key: str, job: Job, callback: Callable[[], None], *, last: bool = False
+        self, key: str, job: Job, callback: Callable[[], object], *, last: bool = False
     ) -> None:
         def call_if_wanted() -> None:
             with self._changed:

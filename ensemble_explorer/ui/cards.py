@@ -1,30 +1,29 @@
 """One feature's card: its name, value and buttons, and its chart."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.features import Feature, Value, is_missing
+from ..model.features import Feature
 from ..model.numbers import Floats
 from ..plots.profile import Profile, Scale, bar_heights, density_of
 from ..plots.shapes import Ink, Shapes
 from ..plots.words import titled
 from ..state.explorer import ExplorerState
 from . import limits
-from .markup import Node, box, h, icon_button, select
+from .markup import Node, box, h, icon_button
 from .sliders import current_axis, slider
-from .words import difference, is_change, limit_phrases, typed
+from .ticks import tick_labels
+from .values import value_field
+from .words import difference, is_change, limit_phrases
 
 # A card's padding around its chart, in pixels.
 _LEFT, _TOP, _RIGHT, _BOTTOM = 46, 48, 16, 34
 _LANE_TITLE = 20
 _BAR_TOP = 2
 _DENSITY_HEIGHT = 8
-_CHARACTER = 6.3
-_MOST_CHOICES = 100
 
 
 class Lane(NamedTuple):
@@ -93,6 +92,7 @@ class Cards:
     def card(self, index: int, left: int, top: int, *, editing: bool) -> Node:
         """Add a feature's bars to `shapes`, and return its HTML."""
         state, feature = self.state, self.state.model.features[index]
+        value = state.point[feature.name]
         # A card's contents start inside its border.
         heights = self._add_bars(index, left + _LEFT + 1, top + _TOP + 1)
         return h(
@@ -112,7 +112,7 @@ class Cards:
             limits.marks(state, index, self._chart_box, editing=editing),
             h(
                 ".ticks",
-                self._ticks(index, heights),
+                tick_labels(current_axis(state, index), self._chart_width, value, heights),
                 style=box(_LEFT, self.height - _BOTTOM + 12, self._chart_width, 16),
                 key="ticks",
             ),
@@ -189,13 +189,13 @@ class Cards:
         limited = bool(limit_phrases(state.constraints, feature))
         return h(
             "header",
-            h("h3.clip", title, feature.unit and h("span.unit", feature.unit), title=title),
+            h("h3", title, " ", feature.unit and h("span.unit", feature.unit), title=title),
             h(
                 ".extras",
                 icon_button("rules", f"Rules behind {title}", on_click=("explain", index)),
                 icon_button("hide", f"Hide {title}", on_click=("hide", index)),
             ),
-            _value_field(feature, index, state.point[feature.name], locked),
+            value_field(feature, index, state.point[feature.name], locked),
             icon_button(
                 "limit",
                 f"Limit {title}",
@@ -211,34 +211,6 @@ class Cards:
                 aria_pressed=locked,
             ),
         )
-
-    def _ticks(self, index: int, heights: Floats) -> list[Node]:
-        axis, width = current_axis(self.state, index), self._chart_width
-        feature, slot = axis.feature, axis.end * width / axis.feature.n_values
-        if not feature.levels:
-            wanted = axis.ticks(max(2, width // 56))
-        elif slot >= 30:
-            wanted = [(axis.position(level), feature.format(level)) for level in feature.levels]
-        else:
-            # There is no room for every label, so the telling ones go first.
-            ordinary = heights[:-1] if axis.with_missing else heights
-            telling = axis.bars(width).first[[ordinary.argmax(), ordinary.argmin()]]
-            levels = [self.state.point[feature.name], *(feature.levels[i] for i in telling)]
-            wanted = [(axis.position(level), feature.format(level)) for level in levels]
-        if axis.with_missing:
-            wanted.insert(0, (axis.position(None), "n/a"))
-        room = slot - 4 if feature.levels and slot >= 30 else 110
-        labels: list[Node] = []
-        taken: list[tuple[float, float]] = []
-        for position, text in wanted:
-            half = min(len(text) * _CHARACTER, room) / 2
-            middle = min(position * width, width + _RIGHT - 6 - half)
-            if all(abs(middle - other) >= half + reach + 3 for other, reach in taken):
-                taken.append((middle, half))
-                labels.append(
-                    h("span.clip", text, style=f"left:{middle:.0f}px;max-width:{room:.0f}px")
-                )
-        return labels
 
     def tooltip(self, index: int, at: float, left: int, top: int, room: int) -> list[Node]:
         """What the bar under the pointer means; ``room`` is the width of the board."""
@@ -300,42 +272,3 @@ def _gap(feature: Feature, width: float) -> int:
     if feature.levels:
         return int(min(width / feature.n_values * 0.18, 12))
     return 2 if feature.whole and (feature.high - feature.low + 1) * 16 < width else 0
-
-
-def choices(feature: Feature) -> list[Value]:
-    """The values that a drop-down list offers; none if the feature is typed."""
-    if feature.levels:
-        return list(feature.levels) if feature.n_values <= _MOST_CHOICES else []
-    labelled = feature.whole and feature.high - feature.low < len(feature.value_labels)
-    return sorted(feature.value_labels) if labelled else []
-
-
-def _value_field(feature: Feature, index: int, value: Value, locked: bool) -> Node:
-    outside = feature.is_outside(value)
-    shared = {
-        "disabled": locked,
-        "data_outside": outside,
-        "title": "Outside the data: the model has seen nothing like it" if outside else None,
-    }
-    label = f"Value of {feature.title}"
-    if values := choices(feature):
-        options = [(place, feature.format(choice)) for place, choice in enumerate(values)]
-        if feature.accepts_missing:
-            options.append(("missing", "missing"))
-        chosen: Any = "missing"
-        if value in values:
-            chosen = values.index(value)
-        elif not is_missing(value):
-            options.append((chosen := "other", feature.format(value)))
-        return select(label, options, chosen, on_change=("choose", index), **shared)
-    text = "" if is_missing(value) else str(value) if feature.levels else typed(value)
-    digits = 2 + math.log10(max(abs(feature.low), abs(feature.high), 1)) + feature.decimals
-    return h(
-        "input",
-        value=text,
-        placeholder="missing",
-        aria_label=label,
-        style=f"--digits:{14 if feature.levels else min(max(5, digits, len(text)), 12):.0f}",
-        on_change=("type", index),
-        **shared,
-    )

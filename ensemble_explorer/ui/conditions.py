@@ -19,16 +19,16 @@ def chips(state: ExplorerState) -> Node:
     for index, feature in enumerate(model.features):
         if feature.name in state.locked:
             value = feature.with_unit(constraints.locked[feature.name])
-            items.append(_chip("lock", f"{feature.title}: {value}", ("unlock", index)))
+            items.append(_chip("lock", feature.title, value, ("unlock", index)))
         phrases = limit_phrases(constraints, feature)
         if feature.name in state.costs:
             phrases.append(f"effort ×{typed(state.costs[feature.name])}")
         if phrases:
-            items.append(_chip("limit", f"{feature.title}: {', '.join(phrases)}", ("clear", index)))
-    items += [_chip("limit", text, ("unrelate", text)) for text in constraints.relations]
+            items.append(_chip("limit", feature.title, ", ".join(phrases), ("clear", index)))
+    items += [_chip("limit", "", text, ("unrelate", text)) for text in constraints.relations]
     if constraints.max_changes is not None:
         most = f"At most {counted(constraints.max_changes, 'change')}"
-        items.append(_chip("limit", most, ("max_changes", "")))
+        items.append(_chip("limit", "", most, ("max_changes", "")))
     for name, ends in constraints.outputs.items():
         index = model.output_index(name)
         output = model.output_info[index]
@@ -37,15 +37,23 @@ def chips(state: ExplorerState) -> Node:
             for word, end in zip(("at least", "at most"), ends, strict=True)
             if end is not None
         ]
-        items.append(_chip("limit", f"{output.quantity}: {', '.join(bounds)}", ("unbound", index)))
+        items.append(_chip("limit", output.quantity, ", ".join(bounds), ("unbound", index)))
     if not items:
         return h("p.muted.small", "Lock or limit any input on its chart.")
     return h("ul.chips", items, aria_label="Locks and limits")
 
 
-def _chip(picture: str, text: str, action: tuple[Any, ...]) -> Node:
+def _chip(picture: str, subject: str, words: str, action: tuple[Any, ...]) -> Node:
+    text = f"{subject}: {words}" if subject else words
     remove = icon_button("close", f"Remove {text}", on_click=action)
-    return h("li", icon(picture), h("span.clip", text, title=text), remove)
+    return h(
+        "li",
+        icon(picture),
+        subject and h("span.clip", subject),
+        h("b.clip", words),
+        remove,
+        title=text,
+    )
 
 
 def more_limits(state: ExplorerState) -> Node:

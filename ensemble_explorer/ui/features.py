@@ -10,9 +10,9 @@ from ..analysis.density import representative_cells
 from ..plots.words import titled
 from ..state.explorer import ExplorerState
 from ..state.features import FeatureState
-from . import limits, sliders
+from . import limits, sliders, values
 from .board import Board, Drawing, Viewport
-from .cards import Cards, choices
+from .cards import Cards
 from .markup import Node, h, icon, icon_button, select
 from .notice import with_notice
 from .surface import Slide, Surface
@@ -81,8 +81,6 @@ class FeatureView(pn.viewable.Viewer):
             self._draw,
             {
                 "slide": self._slide,
-                "type": self._type,
-                "choose": self._choose,
                 "hover": self._hover_over,
                 "explain": self._explain,
                 "lock": self._toggle_lock,
@@ -90,6 +88,7 @@ class FeatureView(pn.viewable.Viewer):
                 "edit": self._toggle_editor,
                 "close_editor": self._close_editor,
                 **limits.actions(state),
+                **values.actions(state),
             },
             guard=state.reporting,
             css=["features.css"],
@@ -181,6 +180,7 @@ class FeatureView(pn.viewable.Viewer):
                 h("span.clip", h("b", subject), " would be"),
                 h("span", h("i.up"), "higher"),
                 h("span", h("i.down"), "lower"),
+                h("span", h("i.now"), "now"),
                 state.model.data is not None
                 and [
                     h("span", h("i.faded"), "unrealistic", title="Unlike any real row"),
@@ -228,17 +228,6 @@ class FeatureView(pn.viewable.Viewer):
             self._came_from[index] = before
         if step.done:
             self._toolbar.refresh()
-
-    def _type(self, index: int, text: str) -> None:
-        feature = self.state.model.features[index]
-        blank = text.strip().casefold() in ("", "missing") and text not in feature.levels
-        self.state.move(feature.name, None if blank else text, gesture=object())
-
-    def _choose(self, index: int, choice: str) -> None:
-        feature = self.state.model.features[index]
-        if choice != "other":
-            value = None if choice == "missing" else choices(feature)[int(choice)]
-            self.state.move(feature.name, value, gesture=object())
 
     def _hover_over(self, index: int, place: list[float] | None) -> None:
         self._hover = None if place is None else (index, place[0])
