@@ -51,13 +51,7 @@ def axis_of(model: Model, index: int, value: Value = 0) -> "Axis":
     It has a place for "missing" unless the data never lacks the feature and ``value`` is there.
     """
     feature = model.features[index]
-    with_missing = is_missing(value) or model.derived(
-        ("may be missing", index),
-        lambda: (
-            feature.accepts_missing
-            and (model.data is None or bool(model.data[feature.name].isna().any()))
-        ),
-    )
+    with_missing = is_missing(value) or model.may_be_missing(index)
     return model.derived(("axis", index, with_missing), lambda: Axis(feature, with_missing))
 
 

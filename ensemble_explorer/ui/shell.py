@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
+from weakref import WeakValueDictionary
 
 import panel as pn
 import param
@@ -14,12 +15,16 @@ from .features import FeatureView
 from .markup import Node, h, icon, icon_button
 from .notice import notice
 from .prediction import PredictionView
+from .scenarios_address import AddressBar
 from .search import SearchPanel
 from .surface import Surface
 
 _SIDE_BY_SIDE = 2200
 _NOTEBOOK_HEIGHT = 760
 _SCHEMES = {"auto": "light dark", "light": "light", "dark": "dark"}
+
+# A page has one address, which goes to its first explorer.
+_address_owners: WeakValueDictionary[int, ExplorerState] = WeakValueDictionary()
 
 
 class Tab(NamedTuple):
@@ -97,7 +102,8 @@ class Explorer(pn.viewable.Viewer):
         height: int | None = None,
         home: str | None = None,
     ) -> None:
-        served = pn.state.curdoc is not None and pn.state.curdoc.session_context is not None
+        page = pn.state.curdoc
+        served = page is not None and page.session_context is not None
         usual = "dark" if pn.config.theme == "dark" else "auto" if served else "light"
         if theme is not None and theme not in _SCHEMES:
             raise ExplorerError(f"There is no theme {theme!r}; {suggestion(theme, _SCHEMES)}")
@@ -134,6 +140,10 @@ class Explorer(pn.viewable.Viewer):
             min_height=min(height or 520, 520),
             margin=0,
         )
+        owner = _address_owners.get(id(page))
+        if served and (owner is None or owner.jobs.closed):
+            _address_owners[id(page)] = state
+            self._layout.append(AddressBar(state))
         self._apply_theme()
         self.param.watch(self._apply_theme, "theme")
         state.param.watch(self._arrange, "view")
