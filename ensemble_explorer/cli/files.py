@@ -7,7 +7,7 @@ from pathlib import Path
 import ensemble_explorer as ee
 
 from ..errors import DataError
-from ..model.scenarios import load_scenarios
+from ..model.scenario_files import load_scenarios
 from ..server.options import training_options
 from .inputs import destination, open_client, open_model
 from .questions import amended, starting_scenario

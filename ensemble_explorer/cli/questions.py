@@ -9,7 +9,8 @@ from ..errors import ConstraintError, DataError, suggestion
 from ..model.constraints import Constraints, Range
 from ..model.ensemble import Model
 from ..model.features import Feature, Point, Value
-from ..model.scenarios import Scenario, load_scenarios, pick
+from ..model.scenario_files import load_scenarios
+from ..model.scenarios import Scenario, pick
 
 T = TypeVar("T")
 

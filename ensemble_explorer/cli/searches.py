@@ -4,7 +4,6 @@ import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,8 @@ import ensemble_explorer as ee
 
 from ..errors import ConstraintError
 from ..model.ensemble import Model
-from ..model.scenarios import Scenario, load_scenarios, save_scenarios
+from ..model.scenario_files import load_scenarios, save_scenarios
+from ..model.scenarios import Scenario, unused_name
 from .inputs import open_client, open_model
 from .questions import costs, starting_scenario
 from .replies import ExitCode, Reply, json_text
@@ -93,9 +93,7 @@ def _kept_scenarios(model: Model, args: Namespace) -> list[Scenario]:
 def _keep(found: Any, asked: Scenario, kept: list[Scenario], model: Model, args: Namespace) -> None:
     if args.save_scenario is None or found.point is None:
         return
-    taken = {scenario.name for scenario in kept}
-    names = chain([asked.name], (f"{asked.name} {number}" for number in count(2)))
-    name = args.save_as or next(name for name in names if name not in taken)
+    name = args.save_as or unused_name(asked.name, [scenario.name for scenario in kept])
     answer = replace(asked, name=name, point=found.point)
     save_scenarios(args.save_scenario, model, [*(s for s in kept if s.name != name), answer])
 

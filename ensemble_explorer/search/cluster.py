@@ -100,7 +100,7 @@ class Cluster:
             self._model.result().release()
 
     def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        loop = self._client.loop
+        loop: Any = self._client.loop
         if loop is None or self._client.status != "running":
             work.close()
             raise WorkLost(_DISCONNECTED)
@@ -142,7 +142,7 @@ class Cluster:
         model = await asyncio.shield(asyncio.wrap_future(self._model))
         # Left alone, the scheduler queues tasks at the workers that already hold the model.
         worker = max(self._threads, key=lambda w: self._threads[w] - self._busy[w], default="")
-        future = self._client.submit(
+        future: Any = self._client.submit(
             _entry_point(),
             job,
             model,
