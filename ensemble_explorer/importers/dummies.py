@@ -141,7 +141,8 @@ def _exclusive_sets(flags: Flags, order: Sequence[str]) -> Iterator[list[str]]:
     for name in flags:
         for prefix, _ in _splits(name):
             families[prefix].append(name)
-    for prefix in sorted(families, key=len):
+    # Twice, because `heating_gas` shows as a dummy only once `heating_quality_good` has gone.
+    for prefix in 2 * sorted(families, key=len):
         members = [name for name in families[prefix] if name in free]
         if len(members) < 2:
             continue
@@ -149,10 +150,12 @@ def _exclusive_sets(flags: Flags, order: Sequence[str]) -> Iterator[list[str]]:
         if np.max(count) != 1:
             continue
         totals = np.array([free[name].sum() for name in members], np.float64)
-        meetings = (totals.sum() ** 2 - (totals**2).sum()) / 2 / len(free[members[0]])
+        n_rows = len(free[members[0]])
+        meetings = (totals.sum() ** 2 - (totals**2).sum()) / 2 / n_rows
         # get_dummies writes a category's columns side by side and sorted.
         is_typical = (
             position[members[-1]] - position[members[0]] == len(members) - 1
+            and n_rows >= _ENOUGH_ROWS
             and members == sorted(members)
             and prefix.casefold() not in _FLAG_PREFIXES
         )

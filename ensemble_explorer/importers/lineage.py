@@ -54,6 +54,8 @@ class Lineage:
         The labels known to the encoder that it went through, with any missing marker.
     floor : float
         The lowest original value that its steps can transform.
+    edges : tuple of float
+        Where it changes, if it is one bin's flag and so does not simply rise.
     marker, filler
         The value that an imputer treats as missing, and any constant that it fills in.
     """
@@ -63,6 +65,7 @@ class Lineage:
     rescaled: bool = False
     categories: tuple[Value, ...] | None = None
     floor: float = -np.inf
+    edges: tuple[float, ...] = ()
     marker: Value = np.nan
     filler: Value = np.nan
 
@@ -120,6 +123,12 @@ def _through(step: Any, columns: list[Lineage]) -> list[Lineage]:
         return columns
     if kind is preprocessing.FunctionTransformer and step.func in FUNCTION_FLOORS:
         return [_rescaled(column, FUNCTION_FLOORS[step.func]) for column in columns]
+    if kind is preprocessing.KBinsDiscretizer and not any(one.rescaled for one in columns):
+        return [
+            replace(column, rescaled=True, edges=tuple(edges[1:-1]))
+            for column, edges in zip(columns, step.bin_edges_, strict=True)
+            for _ in edges[1:]
+        ]
     if kind in _ENCODERS:
         return list(_encoded(step, columns))
     if kind is impute.SimpleImputer:

@@ -16,12 +16,11 @@ from ..errors import DataError
 from ..model.ensemble import Model
 from ..model.features import Feature
 from .checking import check_against_source
-from .imported import Peek
 from .matching import with_spaces, with_table, without_table
 from .sources import MODEL_SUFFIXES as MODEL_SUFFIXES
 from .sources import PICKLE_SUFFIXES as PICKLE_SUFFIXES
 from .sources import read_file, read_object
-from .targets import with_target
+from .targets import with_class_titles, with_target
 
 
 def load(
@@ -61,7 +60,11 @@ def load(
     """
     options = table_options or {}
     as_read = cache(lambda: _table(data, (), options))
-    peek: Peek = (lambda: None) if data is None else as_read
+    target = None if target is None else str(target)
+
+    def peek() -> pd.DataFrame | None:
+        return None if data is None else as_read().drop(columns=[target], errors="ignore")
+
     if isinstance(source, str | PathLike):
         imported = read_file(Path(source).expanduser(), peek, allow_pickle=allow_pickle)
     else:
@@ -69,7 +72,6 @@ def load(
     check_against_source(imported)
     if imported.recipe is not None:
         imported = replace(imported, model=restore(imported.model, imported.recipe), named=True)
-    target = None if target is None else str(target)
     if data is not None:
         if imported.underscored:
             imported = with_spaces(imported, as_read().columns)
@@ -83,17 +85,18 @@ def load(
     else:
         model = source if isinstance(source, Model) else without_table(imported)
     model = with_target(model, target)
-    return model if description is None else describe(model, description)
+    return with_class_titles(model if description is None else describe(model, description))
 
 
 def _table(data: Any, features: Sequence[Feature], options: Mapping[str, Any]) -> pd.DataFrame:
     if isinstance(data, str | PathLike):
         return read_table(data, features=features, **options)
+    if hasattr(data, "toarray"):
+        raise DataError("A sparse matrix's gaps may be zeros or missing; give a dense table.")
     try:
         if not isinstance(data, pd.DataFrame):
-            # Polars and Arrow tables convert themselves, and so do sparse matrices.
-            convert = getattr(data, "to_pandas", None) or getattr(data, "toarray", None)
-            data = pd.DataFrame(convert() if convert else data).infer_objects()
+            data = data.to_pandas() if hasattr(data, "to_pandas") else data  # Polars and Arrow.
+            data = pd.DataFrame(data).infer_objects()
     except (ValueError, TypeError):
         raise DataError(f"The data is a {type(data).__name__}; give a table or a path.") from None
     return data.rename(columns=str)

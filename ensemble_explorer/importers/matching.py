@@ -14,11 +14,10 @@ from ..model.names import match_names
 from .columns import as_levels
 from .dummies import DummyGroup, find_groups, merge_groups
 from .imported import Imported
-from .targets import explained_share
+from .targets import explained_share, sampled
 
 _MAX_CANDIDATES = 12
 _ENOUGH_ROWS = 30
-_SAMPLE = 2_000
 _MAX_ADOPTED_CODES = 10_000
 
 
@@ -26,11 +25,12 @@ _MAX_ADOPTED_CODES = 10_000
 class Adapter:
     """Gives a table the columns that the features need. It is a model's ``adapt``.
 
-    With ``by_position``, the names are not the library's, so a table as wide as the model
-    that has none of them is taken in order.
+    ``in_order`` names the library's own columns, for an array. With ``by_position`` the library
+    has no names, so any table of that width is taken in order too.
     """
 
     names: tuple[str, ...]
+    in_order: tuple[str, ...]
     groups: tuple[DummyGroup, ...] = ()
     by_position: bool = False
 
@@ -38,9 +38,10 @@ class Adapter:
         table = table.rename(columns=str)
         if table.columns.has_duplicates:
             return table
-        is_as_wide = table.shape[1] == len(self.names)
-        if self.by_position and is_as_wide and table.columns.intersection(self.names).empty:
-            return table.set_axis(self.names, axis=1)
+        is_array = list(table.columns) == [*map(str, range(table.shape[1]))]
+        is_foreign = not {*self.in_order} <= {*table.columns}
+        if table.shape[1] == len(self.in_order) and is_foreign and (is_array or self.by_position):
+            table = table.set_axis(self.in_order, axis=1)
         dummies = [column for group in self.groups for column in group.columns]
         table = _renamed(table, [*self.names, *dummies])
         for group in self.groups:
@@ -53,7 +54,7 @@ class Adapter:
 def without_table(imported: Imported) -> Model:
     """The model on its own, ready to predict for tables as its library would take them."""
     model = imported.model
-    return replace(model, adapt=model.adapt or Adapter(model.names, by_position=not imported.named))
+    return replace(model, adapt=Adapter(model.names, model.names, by_position=not imported.named))
 
 
 def with_spaces(imported: Imported, columns: Iterable[str]) -> Imported:
@@ -72,17 +73,18 @@ def with_table(imported: Imported, table: pd.DataFrame, target: str | None) -> M
     if table.columns.has_duplicates:
         twice = listing(table.columns[table.columns.duplicated()].unique())
         raise DataError(f"The table has several columns named {twice}; keep one of each.")
-    numbers = [str(position) for position in range(len(model.names))]
-    if list(table.columns) == numbers and set(model.names) != set(numbers):
-        table = table.set_axis(model.names, axis=1)  # An array has no better names to offer.
+    known = model.adapt if isinstance(model.adapt, Adapter) else Adapter(model.names, model.names)
+    table = replace(known, by_position=False)(table)
     if not imported.named and len(match_names(model.names, table.columns)) < len(model.names):
         model = _named(model, _columns_in_order(model, table, target))
-    known = model.adapt if isinstance(model.adapt, Adapter) else Adapter(model.names)
-    table = replace(known, by_position=False)(table)
+        known = Adapter(model.names, model.names)
     if groups := find_groups(model, table):
         model = merge_groups(model, groups)
-    adapter = Adapter(model.names, (*known.groups, *groups))
+    adapter = Adapter(model.names, known.in_order, (*known.groups, *groups))
     table = adapter(table)
+    for feature in model.features:
+        if not feature.levels and feature.name in table:
+            _require_numbers(feature, table[feature.name])
     relabelled = {
         feature.name: as_levels(feature, table[feature.name])
         for feature in model.features
@@ -90,6 +92,16 @@ def with_table(imported: Imported, table: pd.DataFrame, target: str | None) -> M
     }
     table = pd.DataFrame({**dict(table.items()), **relabelled}, copy=False)
     return replace(_with_all_codes(model, table), adapt=adapter).with_data(table)
+
+
+def _require_numbers(feature: Feature, column: pd.Series) -> None:
+    try:
+        feature.numbers(column)
+    except DataError as error:
+        raise DataError(
+            f"The data does not fit the model: {str(error).removesuffix('.')}; give the column "
+            "as it was in training, after any encoding."
+        ) from None
 
 
 def _renamed(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -135,7 +147,7 @@ def _misses_every_cut(feature: Feature, column: pd.Series) -> bool:
 
 def _without_target(model: Model, table: pd.DataFrame) -> list[str] | None:
     """All columns but one, if the model clearly predicts that one from the others."""
-    sample = table.iloc[:: -(-len(table) // _SAMPLE)]
+    sample = sampled(table)
     names = list(table.columns)
     shares = {}
     for name in names if len(names) <= _MAX_CANDIDATES else (names[0], names[-1]):

@@ -4,6 +4,7 @@
 from the pipeline's own steps, so that no arithmetic is repeated here.
 """
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -210,7 +211,11 @@ class _Importer:
         for place, search in searches.items():
             origin = self.made[place].origin
             markers = np.array(self._markers(origin), np.float64)
-            found = [search.cuts(), markers, np.nextafter(markers, np.inf)]
+            found = [
+                self.made[place].edges or search.cuts(),
+                markers,
+                np.nextafter(markers, np.inf),
+            ]
             cuts = np.unique(np.concatenate([self.features[origin].cuts, *found]))
             self.features[origin] = replace(self.features[origin], cuts=cuts)
 
@@ -236,7 +241,11 @@ class _Importer:
         while waiting:
             origins = waiting.pop()
             try:
-                found |= self._segments({origin: [values[origin]] for origin in origins})
+                row = {origin: [values[origin]] for origin in origins}
+                segments = self._segments(row)
+                with warnings.catch_warnings(action="ignore"):
+                    self.source.predict(self.probe.rows(row))  # Forests refuse a sparse NaN.
+                found |= segments
                 accepted.update(origins)
             except (ValueError, TypeError, DataError):
                 if len(origins) > 1:

@@ -36,18 +36,34 @@ def with_target(model: Model, target: str | None) -> Model:
         target = found[target]
     elif model.target is not None or not others:
         return model
-    rows = slice(None, None, -(-len(model.data) // _SAMPLE))
-    predictions = model.apply_link(model.margins(model.data_cells[rows]))
+    sample = sampled(model.data)
+    predictions = model.predict(sample).reshape(len(sample), -1)
     if target is None:
-        sample = model.data.iloc[rows]
         shares = {
             n: explained_share(model, predictions, sample[n]) for n in others[:_MAX_CANDIDATES]
         }
         target = max(shares, key=shares.__getitem__)
         if shares[target] <= 0:
             return model
-    classes = _classes(model, predictions, model.data[target].iloc[rows])
+    classes = _classes(model, predictions, sample[target])
     return _named_outputs(model, target, classes)
+
+
+def sampled(table: pd.DataFrame) -> pd.DataFrame:
+    """Enough rows to judge a column by, from all over a table."""
+    return table.iloc[:: -(-len(table) // _SAMPLE)]
+
+
+def with_class_titles(model: Model) -> Model:
+    """A class that is only a number is shown as "class 1" or "grade = 1", not as "1"."""
+    start = f"{model.target} = " if model.target else "class "
+    outputs = tuple(
+        replace(output, label=start + output.name)
+        if output.probability and not output.label and isinstance(label_key(output.name), float)
+        else output
+        for output in model.output_info
+    )
+    return model if outputs == model.output_info else replace(model, output_info=outputs)
 
 
 def explained_share(model: Model, predictions: Floats, column: pd.Series) -> float:
@@ -100,17 +116,18 @@ def _classes(model: Model, predictions: Floats, column: pd.Series) -> tuple[Valu
 
 def _named_outputs(model: Model, target: str, classes: tuple[Value, ...] | None) -> Model:
     outputs = model.output_info
+    unlabelled = "", f"class {outputs[0].name}"
     if len(outputs) > 1 and classes:
         pairs = zip(outputs, classes, strict=True)
         outputs = tuple(
             output
             if label_key(label) == label_key(output.name)
-            else replace(output, name=str(label))
+            else replace(output, name=str(label), label="")
             for output, label in pairs
         )
     elif len(outputs) == 1 and outputs[0].name == UNNAMED_OUTPUT:
         outputs = (replace(outputs[0], name=target),)
-    elif len(outputs) == 1 and outputs[0].probability and not outputs[0].label:
+    elif len(outputs) == 1 and outputs[0].probability and outputs[0].label in unlabelled:
         name = outputs[0].name
         if classes and label_key(classes[1]) != label_key(name):
             name = str(classes[1])

@@ -140,7 +140,9 @@ def _read(
     left_segments: LeftSegments = {}
     codes = {}
     is_split = raw.left != -1
-    for index in sorted({*declared, *np.unique(raw.feature[nodes]).tolist()}):
+    categorical = sorted({*declared, *np.unique(raw.feature[nodes]).tolist()})
+    is_numeric = _joined(trees if categorical else [], "split_type", np.int64) == 0
+    for index in categorical:
         name, own = features[index].name, raw.feature[nodes] == index
         column = partial(peeked_column, peek, name) if names else lambda: None
         features[index], codes[index] = categories_of(
@@ -150,7 +152,7 @@ def _read(
         rows = splits.searchsorted(nodes[own])
         goes_left = ~category_matrix(len(splits), rows, listed[own], codes[index])
         # The exact method ignores the type, and compares codes as numbers.
-        by_size = ~np.isin(splits, nodes[own]) & (_joined(trees, "split_type", int)[splits] == 0)
+        by_size = is_numeric[splits]
         goes_left[by_size, :-2] = np.array(codes[index]) < raw.cut[splits[by_size], None]
         goes_left[:, -1] = raw.missing_left[splits]
         left_segments.update(zip(splits.tolist(), goes_left, strict=True))

@@ -102,9 +102,15 @@ def test_dummy_columns_become_one_category(rows, options, given):
     model = pickle.loads(pickle.dumps(ee.load(estimator, data)))
     assert model.names == (*NUMBERS, "wall_colour", "month")
     assert {"green", "grey", "red"} < set(model.feature("wall_colour").levels)
-    for form in (dummies, rows, model.data):
+    for form in (dummies, dummies.to_numpy(), rows, model.data):
         assert_predicts(model, form, estimator.predict(dummies))
     assert_predicts(model, dummies.iloc[0].to_dict(), estimator.predict(dummies[:1]))
+
+
+def test_a_category_whose_name_starts_anothers_is_grouped_too():
+    rows = FULL.rename(columns={"month": "colour_year"})
+    dummies = pd.get_dummies(rows, drop_first=True)
+    assert ee.load(fitted(dummies), dummies).names == (*NUMBERS, "colour", "colour_year")
 
 
 def test_two_dummies_of_one_category_cannot_both_be_on():

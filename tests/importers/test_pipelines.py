@@ -181,6 +181,17 @@ def test_steps_for_positive_numbers_are_probed_with_positive_numbers(step):
     np.testing.assert_allclose(ee.load(pipeline).predict(rows), pipeline.predict(rows), rtol=1e-5)
 
 
+def test_missing_is_refused_where_a_forest_gets_sparse_rows():
+    steps = columns(prep.StandardScaler(), one_hot(), sparse_threshold=1)
+    model = assert_exact(make_pipeline(steps, forest()), X.fillna({"size": 100}))
+    assert [f.accepts_missing for f in model.features] == [False, True, False, True, False]
+
+
+def test_bins_come_back_as_their_edges():
+    rows = X[["age", "gain"]]
+    assert_exact(make_pipeline(prep.KBinsDiscretizer(4, strategy="uniform"), xgboost()), rows)
+
+
 def test_float32_columns_are_scaled_in_float32():
     rows = X[NUMBERS].astype(np.float32)
     pipeline = make_pipeline(prep.StandardScaler(), xgboost()).fit(rows, y)

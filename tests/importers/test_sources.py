@@ -13,6 +13,7 @@ import skops.io
 from catboost import CatBoostRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from xgboost import XGBRegressor
@@ -124,7 +125,7 @@ def test_pickle_and_joblib_files_open_when_allowed(tmp_path):
 @pytest.mark.parametrize(
     "estimator",
     [
-        HistGradientBoostingClassifier(max_iter=2),
+        GridSearchCV(HistGradientBoostingClassifier(max_iter=2), {}, scoring="f1", cv=KFold(2)),
         XGBRegressor(n_estimators=2, enable_categorical=True, n_jobs=1),
         make_pipeline(
             make_column_transformer(
