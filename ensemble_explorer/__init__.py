@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .model.scenarios import compare_scenarios as compare_scenarios
     from .plots.dependence import plot_dependence as plot_dependence
     from .plots.dependence import plot_heat_map as plot_heat_map
+    from .plots.rules import plot_rule_fidelity as plot_rule_fidelity
     from .plots.waterfall import plot_waterfall as plot_waterfall
     from .rules.extraction import extract_rules as extract_rules
     from .rules.extraction import rule_fidelity as rule_fidelity
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from .ui.features import FeatureView as FeatureView
     from .ui.heatmap import HeatMapView as HeatMapView
     from .ui.prediction import PredictionView as PredictionView
+    from .ui.rules import RuleView as RuleView
     from .ui.search import SearchPanel as SearchPanel
     from .ui.shell import Explorer as Explorer
     from .ui.shell import explore as explore
@@ -63,6 +65,8 @@ _HOMES = {
     "realism_of": "analysis.realism",
     "extract_rules": "rules.extraction",
     "rule_fidelity": "rules.extraction",
+    "plot_rule_fidelity": "plots.rules",
+    "RuleView": "ui.rules",
     "RuleSet": "rules.ruleset",
     "demo": "importers.demos",
     "train": "importers.training",

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -17,7 +17,8 @@ from .fitting import MAX_FITTED, fit_rules
 from .paths import count_paths, path_rules
 from .ruleset import RuleSet
 
-CURVE_SIZES = (10, 25, 50, 100)
+_LONGEST_ON_CURVE = 5_000
+_CURVE_SIZES = (10, 25, 50, 100)
 _CURVE_THRESHOLDS = (0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05, 0.02)
 # Merging seldom leaves fewer than one rule for this many paths, so a fit need not try it first.
 _MOST_MERGED = 200
@@ -102,9 +103,18 @@ def _fitted(model: Model, count: int, report: Callable[[float], None]) -> RuleSe
     return RuleSet(model, grid, boxes, values, base, settings={"max_rules": count})
 
 
-def pruning_curve(model: Model, **run: Any) -> Iterable[RuleSet]:
-    """The paper's rules, from heavy pruning to light."""
-    return (extract_rules(model, entropy=t, impact=t, **run) for t in _CURVE_THRESHOLDS)
+def curve_rule_sets(model: Model, cancel: threading.Event | None = None) -> Iterator[RuleSet]:
+    """The paper's rules from heavy pruning to light, then short lists of several sizes."""
+    for threshold in _CURVE_THRESHOLDS:
+        rules = extract_rules(model, entropy=threshold, impact=threshold, cancel=cancel)
+        yield rules
+        if len(rules) > _LONGEST_ON_CURVE:
+            break
+    for size in _CURVE_SIZES:
+        rules = extract_rules(model, max_rules=size, cancel=cancel)
+        yield rules
+        if rules.exact:
+            break
 
 
 def rule_fidelity(
@@ -131,8 +141,7 @@ def rule_fidelity(
         over the model's standard deviation (``rmse_data``, ``rmse_uniform``). See `Deviation`.
     """
     if isinstance(source, Model):
-        fitted = dict.fromkeys(extract_rules(source, max_rules=size) for size in CURVE_SIZES)
-        source = [*fitted, *pruning_curve(source)]
+        source = curve_rule_sets(source)
     return pd.DataFrame(
         _fidelity_row(rules, rows, output)
         for rules in ([source] if isinstance(source, RuleSet) else source)

@@ -41,7 +41,9 @@ def rule_features(model: Model) -> tuple[tuple[Feature, ...], Floats]:
     for index, feature in enumerate(model.features):
         quota = min(math.ceil(quotas[index]), _CUTS_PER_FEATURE)
         main = _main_cuts(use[offsets[index] + 1 :][: len(feature.cuts)], quota)
-        features.append(replace(feature, cuts=_readable_cuts(feature, main)))
+        # Without limits, the range would follow the new cuts.
+        limits = None if feature.levels else (feature.low, feature.high)
+        features.append(replace(feature, cuts=_readable_cuts(feature, main), limits=limits))
     return tuple(features), importance
 
 

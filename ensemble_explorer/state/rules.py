@@ -1,0 +1,258 @@
+"""Which rules a visitor has asked for, which of them are listed, and what they add up to."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import param
+from numpy.typing import NDArray
+
+from ..model.features import MISSING, Segments, Value
+from ..model.numbers import Floats
+from ..rules.extraction import curve_rule_sets, extract_rules
+from ..rules.paths import count_paths
+from ..rules.ruleset import RuleSet
+from .explorer import ExplorerState, Step
+from .jobs import Job
+
+Flags = NDArray[np.bool_]
+
+# On larger models a step is explained by the chosen rules, since all of them take too long.
+_MOST_PATHS_FOR_A_STEP = 1_000_000
+_REQUEST = ("size", "entropy", "impact")
+
+
+class Tally(NamedTuple):
+    """One output at the point: its ``base`` and the ``added`` values are on the margin."""
+
+    base: float
+    added: float
+    true_rules: int
+    prediction: float
+
+
+class StepEffect(NamedTuple):
+    """The model's predictions on both sides of a step, and how much of it the rules make."""
+
+    values: tuple[Value, Value]
+    before: float
+    after: float
+    explained: float
+
+
+class Listing(NamedTuple):
+    """The listed rules in order, with the lines that each takes."""
+
+    rules: NDArray[np.intp]
+    lines: NDArray[np.intp]
+    ruled_out: int
+
+
+class RuleState(param.Parameterized):
+    """The rule view's own settings. The point, locks and output are the explorer's."""
+
+    size: Any = param.Integer(25, bounds=(1, None), allow_None=True, doc="None for every rule.")
+    entropy: Any = param.Number(0.0, bounds=(0, None), doc="Above 0, it overrides ``size``.")
+    impact: Any = param.Number(0.0, bounds=(0, None), doc="Above 0, it overrides ``size``.")
+
+    order: Any = param.Selector(
+        objects=["importance", "value", "conditions", "truth", "coverage", "feature"]
+    )
+    order_feature: Any = param.String(None, allow_None=True, doc='For the order "feature".')
+    reverse: Any = param.Boolean(False)
+    feature: Any = param.String(None, allow_None=True, doc="List only the rules that test it.")
+    truth: Any = param.Boolean(None, allow_None=True, doc="List only true, or only false, rules.")
+
+    rules: Any = param.ClassSelector(class_=RuleSet, doc="The rules on show; None at first.")
+    progress: Any = param.Number(None, allow_None=True, doc="From 0 to 1 while rules are sought.")
+    curve: Any = param.Parameter(doc="Rule sets of many sizes, after `measure_curve`.")
+
+    def __init__(self, explorer: ExplorerState, **params: Any) -> None:
+        super().__init__(**params)
+        self.explorer = explorer
+        self._wanted: dict[str, Any] | None = None
+        self._settled = {name: getattr(self, name) for name in _REQUEST}
+        self._evaluated: tuple[Any, RuleSet, Segments, Flags, Flags] | None = None
+        self.param.watch(self.fetch, list(_REQUEST))
+        explorer.param.watch(self.fetch, "step")
+
+    def _options(self) -> dict[str, Any]:
+        explorer = self.explorer
+        if explorer.step and count_paths(explorer.model) <= _MOST_PATHS_FOR_A_STEP:
+            return {}
+        if self.entropy or self.impact:
+            return {"entropy": self.entropy, "impact": self.impact}
+        return {"max_rules": self.size}
+
+    def fetch(self, *_: Any) -> None:
+        """Find the rules that are asked for, in the background."""
+        options, model = self._options(), self.explorer.model
+        if options == self._wanted:
+            return
+        request = {name: getattr(self, name) for name in _REQUEST}
+
+        def work(job: Job) -> RuleSet:
+            rules = extract_rules(model, **options, progress=job.report, cancel=job.cancel)
+            _ = rules.coverage, rules.exact or rules.fidelity  # Slow, so not on the page's loop.
+            return rules
+
+        def done(rules: RuleSet) -> None:
+            self._settled = request
+            self.param.update(rules=rules, progress=None)
+
+        def failed(message: str) -> None:
+            self.cancel()
+            self.explorer.tell(message)
+
+        self._wanted, self.progress = options, 0
+        self.explorer.jobs.run(
+            self.name, work, done, progress=lambda x: self.param.update(progress=x), failed=failed
+        )
+
+    def choose(self, size: int | None) -> None:
+        """Ask for the best list of a size, or for every rule."""
+        self.param.update(size=size, entropy=0.0, impact=0.0)
+        self.fetch()  # Nothing has changed if the first request was cancelled.
+
+    def cancel(self) -> None:
+        """Stop looking, and keep the rules that are on show."""
+        self.explorer.jobs.drop(self.name)
+        with param.discard_events(self):
+            self.param.update(self._settled)
+        self._wanted, self.progress = None, None
+
+    def measure_curve(self) -> None:
+        """Fill `curve` in the background, a rule set at a time."""
+        model, key = self.explorer.model, f"{self.name} curve"
+
+        def work(job: Job) -> list[RuleSet]:
+            found = []
+            for rules in curve_rule_sets(model, cancel=job.cancel):
+                _ = rules.fidelity
+                found.append(rules)
+                job.report(list(found))
+            return found
+
+        def show(found: list[RuleSet]) -> None:
+            self.curve = found
+
+        self.explorer.jobs.run(key, work, show, progress=show)
+
+    def stop_measuring(self) -> None:
+        self.explorer.jobs.drop(f"{self.name} curve")
+
+    def _evaluate(self) -> tuple[Any, RuleSet, Segments, Flags, Flags]:
+        point, rules, known = self.explorer.point, self.rules, self._evaluated
+        if known is None or known[0] is not point or known[1] is not rules:
+            cell = self.explorer.cell if rules.grid is rules.model else rules.grid.cell(point)
+            holding = rules.boxes.holding(cell)
+            known = self._evaluated = point, rules, cell, holding, rules.boxes.all_of(holding)
+        return known
+
+    @property
+    def holding(self) -> Flags:
+        """Which conditions hold at the point."""
+        return self._evaluate()[3]
+
+    @property
+    def true_rules(self) -> Flags:
+        return self._evaluate()[4]
+
+    def _margins(self, true_rules: Flags) -> Floats:
+        return self.rules.base + self.rules.values[np.flatnonzero(true_rules)].sum(axis=0)
+
+    def tally(self) -> Tally:
+        """What the rules add up to at the point."""
+        output, margins = self.explorer.output_index, self._margins(self.true_rules)
+        base = self.rules.base[output]
+        count = np.count_nonzero(self.rules.values[np.flatnonzero(self.true_rules), output])
+        prediction = self.explorer.model.apply_link(margins)[output]
+        return Tally(base, margins[output] - base, int(count), prediction)
+
+    def _step_value(self, step: Step, segment: int) -> Value:
+        feature, value = (
+            self.explorer.model.feature(step.feature),
+            self.explorer.point[step.feature],
+        )
+        if feature.segment(value) == segment:
+            return value
+        if segment == feature.missing_segment:
+            return MISSING
+        return feature.parse(feature.values[segment]) if segment < feature.n_values else "other"
+
+    def step_truths(self, step: Step) -> list[Flags]:
+        """Which rules are true before a step and after it, the other features as they are."""
+        rules, cell = self.rules, self._evaluate()[2].copy()
+        index, truths = rules.model.feature_index(step.feature), []
+        for segment in step.before, step.after:
+            cell[index] = rules.grid.features[index].segment(self._step_value(step, segment))
+            truths.append(rules.boxes.all_of(rules.boxes.holding(cell)))
+        return truths
+
+    def step_effect(self, step: Step) -> StepEffect:
+        model, output = self.explorer.model, self.explorer.output_index
+        cells = np.tile(self.explorer.cell, (2, 1))
+        cells[:, model.feature_index(step.feature)] = step.before, step.after
+        before, after = model.apply_link(model.margins(cells))[:, output]
+        own = model.apply_link(np.array([*map(self._margins, self.step_truths(step))]))[:, output]
+        values = self._step_value(step, step.before), self._step_value(step, step.after)
+        return StepEffect(values, before, after, own[1] - own[0])
+
+    @property
+    def follows_point(self) -> bool:
+        """Whether moving an unlocked feature can change the `listing`."""
+        return self.explorer.step is not None or self.truth is not None or self.order == "truth"
+
+    def _testing(self, names: Any) -> Flags:
+        """Which conditions test one of the named features."""
+        model = self.explorer.model
+        return np.isin(self.rules.boxes.feature, [model.feature_index(name) for name in names])
+
+    def listing(self) -> Listing:
+        """The rules that pass the filters and locks, in order.
+
+        Each takes a line per condition; conditions on hidden features share one.
+        """
+        explorer, boxes, step = self.explorer, self.rules.boxes, self.explorer.step
+        ruled_out = 0
+        if step:
+            # One class's chance also moves with the others' rules.
+            coupled = explorer.model.coupled_outputs(explorer.output_index)
+            listed = np.not_equal(*self.step_truths(step)) & self.rules.values[:, coupled].any(1)
+        else:
+            listed = self.rules.values[:, explorer.output_index] != 0
+            possible = boxes.all_of(self.holding | ~self._testing(explorer.locked))
+            ruled_out = int(np.count_nonzero(listed & ~possible))
+            listed &= possible
+            if self.feature is not None:
+                listed &= ~boxes.all_of(~self._testing([self.feature]))
+            if self.truth is not None:
+                listed &= self.true_rules == self.truth
+        rules = np.flatnonzero(listed)
+        rules = rules[np.argsort(self._ranks(rules), kind="stable")]
+        members = boxes.members[rules]
+        hidden = np.count_nonzero(self._testing(explorer.hidden).take(members), axis=1)
+        return Listing(rules, np.count_nonzero(members, axis=1) - hidden + (hidden > 0), ruled_out)
+
+    def _ranks(self, rules: NDArray[np.intp]) -> Floats:
+        boxes, coverage = self.rules.boxes, self.rules.coverage
+        values = self.rules.values[rules, self.explorer.output_index]
+        sign = -1 if self.reverse else 1
+        if self.explorer.step:
+            return -np.abs(self.rules.values[rules]).max(axis=1, initial=0)
+        if self.order == "feature" and self.order_feature is not None:
+            # By where the condition starts, then ends. Rules without one come last either way.
+            first, last = boxes.edges[boxes.starts[1:-1]], boxes.edges[boxes.starts[1:-1] + 1]
+            places = np.append(0, sign * (first * float(boxes.offsets[-1] + 1) + last))
+            places[~self._testing([self.order_feature])] = np.inf
+            return places.take(boxes.members[rules]).min(axis=1, initial=np.inf)
+        if self.order == "value":
+            return -sign * values
+        if self.order == "conditions":
+            return sign * boxes.lengths[rules].astype(np.float64)
+        if self.order == "truth":
+            return -sign * self.true_rules[rules].astype(np.float64)
+        if coverage is None:
+            return sign * rules.astype(np.float64)
+        if self.order == "coverage":
+            return -sign * coverage[rules]
+        return -sign * values**2 * coverage[rules] * (1 - coverage[rules])
