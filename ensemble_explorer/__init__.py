@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Any
 from .errors import ExplorerError
 
 if TYPE_CHECKING:
+    from .search.alternatives import alternatives as alternatives
+    from .search.alternatives import best_by_changes as best_by_changes
+    from .search.optimum import optimize as optimize
+    from .search.results import SearchResult as SearchResult
+    from .search.targets import counterfactual as counterfactual
     from .analysis.local import local_dependence as local_dependence
     from .analysis.pairs import pair_dependence as pair_dependence
     from .analysis.partial import partial_dependence as partial_dependence
@@ -30,11 +35,13 @@ if TYPE_CHECKING:
     from .rules.extraction import extract_rules as extract_rules
     from .rules.extraction import rule_fidelity as rule_fidelity
     from .rules.ruleset import RuleSet as RuleSet
+    from .report import write_report as write_report
     from .state.explorer import ExplorerState as ExplorerState
     from .ui.features import FeatureView as FeatureView
     from .ui.heatmap import HeatMapView as HeatMapView
     from .ui.prediction import PredictionView as PredictionView
     from .ui.rules import RuleView as RuleView
+    from .ui.scenarios import ScenarioView as ScenarioView
     from .ui.search import SearchPanel as SearchPanel
     from .ui.shell import Explorer as Explorer
     from .ui.shell import explore as explore
@@ -45,6 +52,11 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that a command pays only for what it runs.
 _HOMES = {
+    "SearchResult": "search.results",
+    "alternatives": "search.alternatives",
+    "best_by_changes": "search.alternatives",
+    "counterfactual": "search.targets",
+    "optimize": "search.optimum",
     "ExplorerState": "state.explorer",
     "explore": "ui.shell",
     "Explorer": "ui.shell",
@@ -75,6 +87,8 @@ _HOMES = {
     "Model": "model.ensemble",
     "combine": "model.combining",
     "load": "importers.loading",
+    "write_report": "report",
+    "ScenarioView": "ui.scenarios",
     "Scenario": "model.scenarios",
     "compare_scenarios": "model.scenarios",
     "load_scenarios": "model.scenario_files",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from numba import njit
+from numba import njit, types
 from numba.core import event
 
 Kernel = Callable[..., Any]
@@ -32,6 +32,23 @@ def lean_kernel(function: Kernel) -> Kernel:
     compilation is several times faster.
     """
     return _compile(function, _nrt=False)
+
+
+def inner_kernel(function: Kernel) -> Kernel:
+    """Compile a `lean_kernel` that only other kernels call, once for all integer types.
+
+    Left alone, numba compiles it again for each literal and each integer width that a caller
+    passes, and adds an entry from Python that is never used.
+    """
+    dispatcher = _compile(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    if hasattr(dispatcher, "get_call_template"):  # Not so under NUMBA_DISABLE_JIT.
+        template = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda args, kws: template(tuple(map(_widest, args)), kws)
+    return dispatcher
+
+
+def _widest(kind: types.Type) -> types.Type:
+    return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
 
 
 class _FirstCompilation(event.Listener):

@@ -118,6 +118,11 @@ class Feature:
         """Where charts, samples and distances end; NaN for a categorical feature."""
         return self._span[1]
 
+    @property
+    def width(self) -> float:
+        """The unit in which a move is measured: the range, or 1 if that is empty."""
+        return self.high - self.low or 1.0
+
     @cached_property
     def _span(self) -> tuple[float, float]:
         if self.levels:
@@ -157,6 +162,13 @@ class Feature:
         ends = np.minimum(np.append(np.nextafter(self.cuts, -np.inf), np.inf), high)
         return (np.ceil(starts), np.floor(ends)) if self.whole else (starts, ends)
 
+    def span(self, first: int, stop: int, low: float, high: float) -> tuple[float, float]:
+        """As `spans`, for the intervals ``first <= i < stop`` together."""
+        low = max(low, self.edges.item(first))
+        if stop < self.n_values:
+            high = min(high, math.nextafter(self.edges.item(stop), -math.inf))
+        return (float(np.ceil(low)), float(np.floor(high))) if self.whole else (low, high)
+
     @cached_property
     def values(self) -> NDArray[Any]:
         """A readable value inside each ordinary segment, within the limits where possible."""
@@ -173,7 +185,8 @@ class Feature:
 
     def nearest(self, near: float, low: float, high: float) -> float:
         """The readable value of ``[low, high]`` that is closest to ``near``."""
-        return self._plain(nearest_readable(near, low, high, self.decimals))
+        decimals = 0 if self.whole else self.decimals + 1
+        return self._plain(nearest_readable(near, low, high, decimals))
 
     def _plain(self, number: float) -> float:
         return int(number) if self.whole and float(number).is_integer() else float(number)

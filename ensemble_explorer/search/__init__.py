@@ -1,0 +1,1 @@
+"""Exact search: the problem, quick ascent, branch and bound, and the runner."""

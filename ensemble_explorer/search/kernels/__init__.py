@@ -1,0 +1,1 @@
+"""The compiled branch and bound. docs/search.md explains the method."""

@@ -1,0 +1,165 @@
+"""Turning a tree into lanes, edges and runs, for the current domain."""
+
+from ...model._kernels import goes_left
+from ...model.compiling import inner_kernel
+from ...model.trees import IN_SET, LEAF, Trees
+from .lanes import LANES, lowest_bit
+from .layout import NONE, Goal, Space
+
+
+@inner_kernel
+def _open_sides(trees: Trees, space: Space, depth: int, node: int) -> tuple[bool, bool]:
+    """Whether the domain holds segments that go left, and ones that go right."""
+    feature = trees.feature[node]
+    span, offset = space.spans[depth, feature], trees.offsets[feature]
+    if trees.kind[node] != IN_SET and span.stop < trees.offsets[feature + 1]:
+        cut = offset + trees.split[node]
+        return span.first < cut, span.stop > cut
+    left = right = False
+    for segment in range(span.first, span.stop):
+        if space.removed[segment] > depth:
+            side = goes_left(trees, node, segment - offset)
+            left, right = left or side, right or not side
+            if left and right:
+                break
+    return left, right
+
+
+@inner_kernel
+def _settle(
+    trees: Trees, goal: Goal, space: Space, depth: int, factor: int, node: int
+) -> tuple[int, float]:
+    """Descend while the domain leaves no choice; return that node and its highest value."""
+    while trees.feature[node] != LEAF:
+        left, right = _open_sides(trees, space, depth, node)
+        if left and right:
+            break
+        node = node + 1 if left else trees.right[node]
+    row, tree = goal.factors[factor].row, goal.factors[factor].tree
+    value = 0.0
+    for k in range(trees.width[tree]):
+        weight = goal.weights[row, trees.output[tree] + k]
+        if trees.feature[node] == LEAF:
+            value += weight * trees.value[node, k]
+        elif len(goal.extremes):
+            value += weight * goal.extremes[node, k, int(weight > 0)]
+    return node, value
+
+
+@inner_kernel
+def _unfold(trees: Trees, goal: Goal, space: Space, depth: int, factor: int) -> None:
+    """Replace a factor's live lanes by finer ones, unfolding the highest first."""
+    outcomes, level = space.outcomes[depth, factor], space.levels[depth]
+    nodes, values = space.lane_nodes[level.lanes], space.lane_values[level.lanes]
+    count, live, folded = 0, outcomes.live, 0
+    while live:
+        node = trees.roots[goal.factors[factor].tree]
+        if outcomes.lanes != NONE:
+            node = space.lane_nodes[outcomes.lanes, lowest_bit(live)]
+        nodes[count], values[count] = _settle(trees, goal, space, depth, factor, node)
+        folded |= int(trees.feature[nodes[count]] != LEAF) << count
+        count += 1
+        live &= live - 1
+    while folded and count < LANES:
+        lane, others = lowest_bit(folded), folded
+        while len(goal.extremes) and others:
+            if values[lowest_bit(others)] > values[lane]:
+                lane = lowest_bit(others)
+            others &= others - 1
+        folded ^= 1 << lane
+        parent = nodes[lane]
+        for side in range(2):
+            child, place = (trees.right[parent], count) if side else (parent + 1, lane)
+            nodes[place], values[place] = _settle(trees, goal, space, depth, factor, child)
+            folded |= int(trees.feature[nodes[place]] != LEAF) << place
+        count += 1
+    for lane in range(count, LANES):
+        values[lane] = 0
+    space.folded[level.lanes] = folded
+    outcomes.lanes, outcomes.live = level.lanes, ((1 << count) - 1)
+    level.lanes += 1
+
+
+@inner_kernel
+def _list_splits(trees: Trees, space: Space, depth: int, root: int, lanes: int, live: int) -> int:
+    """Fill ``space.splits`` with each undecided split above a lane: node, left and right lanes."""
+    splits, nodes = space.splits, space.lane_nodes[lanes]
+    waiting = len(splits) - 1
+    splits[waiting, 0], splits[waiting, 1] = root, live
+    count = 0
+    while waiting < len(splits):
+        node, below = splits[waiting, 0], splits[waiting, 1]
+        waiting += 1
+        while nodes[lowest_bit(below)] != node:
+            left, rest = 0, below
+            while rest:
+                left |= int(nodes[lowest_bit(rest)] < trees.right[node]) << lowest_bit(rest)
+                rest &= rest - 1
+            right = below & ~left
+            may_left, may_right = _open_sides(trees, space, depth, node)
+            if (left and may_right) or (right and may_left):
+                splits[count, 0], splits[count, 1], splits[count, 2] = node, left, right
+                count += 1
+            if left and right:
+                waiting -= 1
+                splits[waiting, 0], splits[waiting, 1] = trees.right[node], right
+            node, below = (node + 1, left) if left else (trees.right[node], right)
+    return count
+
+
+@inner_kernel
+def _push_runs(trees: Trees, space: Space, depth: int, first: int, stop: int) -> int:
+    """Push the runs that some listed splits of one feature make; return the lanes in any run."""
+    level, splits, runs = space.levels[depth], space.splits, space.runs
+    feature = trees.feature[splits[first, 0]]
+    span, offset = space.spans[depth, feature], trees.offsets[feature]
+    missing = trees.offsets[feature + 1] - 1
+    start, previous, supported = span.first, 1 << LANES, 0
+    while start < span.stop:
+        mask, end = -1, min(max(missing, start + 1), span.stop)
+        for split in range(first, stop):
+            node = splits[split, 0]
+            mask &= ~splits[split, 2 if goes_left(trees, node, start - offset) else 1]
+            change = start + 1 if trees.kind[node] == IN_SET else offset + trees.split[node]
+            end = min(end, change) if change > start else end
+        if space.following[start] < end:
+            if mask != previous:
+                run = runs[level.runs]
+                run.mask, run.message, run.start = mask, 0.0, start
+                level.runs += 1
+            runs[level.runs - 1].stop = end
+            previous, supported = mask, supported | mask
+        start = end
+    return supported
+
+
+@inner_kernel
+def build_factor(trees: Trees, goal: Goal, space: Space, depth: int, factor: int) -> bool:
+    """Unfold a factor and push its edges, without messages. False if memory is short."""
+    level, splits, outcomes = space.levels[depth], space.splits, space.outcomes[depth, factor]
+    if level.lanes == len(space.folded):
+        return False
+    _unfold(trees, goal, space, depth, factor)
+    root = trees.roots[goal.factors[factor].tree]
+    count = _list_splits(trees, space, depth, root, outcomes.lanes, outcomes.live)
+    done = 0
+    while done < count:
+        feature, first, most_runs = trees.feature[splits[done, 0]], done, 2
+        for other in range(first, count):
+            if trees.feature[splits[other, 0]] == feature:
+                by_set = trees.kind[splits[other, 0]] == IN_SET
+                most_runs = max(most_runs + 1, by_set * space.spans[depth, feature].count)
+                for column in range(3):
+                    kept = splits[done, column]
+                    splits[done, column], splits[other, column] = splits[other, column], kept
+                done += 1
+        if level.edges == len(space.edges) or level.runs + most_runs > len(space.runs):
+            return False
+        edge = space.edges[level.edges]
+        edge.factor, edge.feature, edge.lanes = factor, feature, outcomes.lanes
+        edge.first = level.runs
+        # A lane whose own conditions contradict each other is in no run.
+        outcomes.live &= _push_runs(trees, space, depth, first, done)
+        edge.stop = level.runs
+        level.edges += 1
+    return True

@@ -1,0 +1,139 @@
+"""Lowering a row's bound by moving value between its factors and its blocks.
+
+A message is added to a factor and taken from a block, so no cell's sum changes; but the sum of
+all their separate maxima, which bounds the row, falls as they come to agree. An update leaves
+each of the block's factors with a maximum of 0, so the bound is the sum of the blocks' peaks.
+"""
+
+from ...model.compiling import inner_kernel
+from ...model.numbers import Floats
+from .lanes import at_least, filled, highest, highest_bit, load, raised, store
+from .layout import LOWEST, Space
+from .narrowing import remove
+
+# Of the size of all numbers summed: some fifty times the rounding error of one addition.
+_ROUNDING = 1e-14
+_MOST_SWEEPS = 20
+
+
+@inner_kernel
+def _tabulate(table: Floats, count: int) -> None:
+    """Extend ``count`` numbers so that entry ``k * count + i`` is the least of 2**k from ``i``."""
+    for power in range(highest_bit(count - 1 | 1)):
+        length = count + 1 - (2 << power)
+        first, second = table[power * count :], table[power * count + (1 << power) :]
+        least = table[(power + 1) * count :]
+        for slot in range(length):
+            least[slot] = min(first[slot], second[slot])
+
+
+@inner_kernel
+def _gather(space: Space, index: int) -> float:
+    """Take a block's messages back, and total what its factors can reach in each slot.
+
+    Returns the size of the numbers summed.
+    """
+    block, runs, steps = space.blocks[index], space.runs, space.table
+    slots, size = space.slots[block.slot : block.slot_stop], 0.0
+    for position in range(len(slots)):
+        steps[position] = 0.0
+    for edge in space.edges[block.first : block.stop]:
+        messages = filled(LOWEST)
+        for place in range(edge.first, edge.stop):
+            messages = raised(messages, runs[place].mask, runs[place].message)
+        lanes = load(space.shifted, edge.factor) - messages
+        store(space.shifted, edge.factor, lanes)
+        previous = 0.0
+        for place in range(edge.first, edge.stop):
+            run = runs[place]
+            reach = run.reach = highest(lanes, run.mask)
+            steps[run.slot] += reach - previous
+            previous, size = reach, size + abs(reach)
+    running, peak = 0.0, LOWEST
+    for position, slot in enumerate(slots):
+        running += steps[position]
+        slot.total = running + slot.term
+        peak = max(peak, slot.total)
+    block.peak = peak
+    return size + abs(peak)
+
+
+@inner_kernel
+def _spread(space: Space, depth: int, index: int, slack: float) -> None:
+    """Pass on to a block's factors what each slot loses against the peak.
+
+    Each run asks for the least loss among its slots, and gets the share that none of those slots
+    is overdrawn by. That converges far faster than equal shares. Lanes that would lose more than
+    ``slack`` die.
+    """
+    block, runs, table = space.blocks[index], space.runs, space.table
+    slots, edges = space.slots[block.slot : block.slot_stop], space.edges[block.first : block.stop]
+    count, asked = len(slots), table[len(table) - len(slots) :]
+    for position, slot in enumerate(slots):
+        table[position], asked[position] = block.peak - slot.total, 0.0
+    _tabulate(table, count)
+    for edge in edges:
+        # A factor with no other edge could do nothing with its share.
+        previous, wanted = 0.0, space.degrees[edge.factor] > 1
+        for place in range(edge.first, edge.stop):
+            run = runs[place]
+            loss = run.loss = min(table[run.left], table[run.right])
+            asked[run.slot] += loss * wanted - previous
+            previous = loss * wanted
+    running = 0.0
+    for position in range(count):
+        running += asked[position]
+        table[position] = table[position] / running if running > table[position] else 1.0
+    _tabulate(table, count)
+    for edge in edges:
+        lanes, messages, alive = load(space.shifted, edge.factor), filled(LOWEST), 0
+        wanted = space.degrees[edge.factor] > 1
+        for place in range(edge.first, edge.stop):
+            run = runs[place]
+            message = -run.reach - run.loss * wanted * min(table[run.left], table[run.right])
+            run.message, messages = message, raised(messages, run.mask, message)
+            if slack < -LOWEST:
+                alive |= run.mask & at_least(lanes, run.reach + run.loss - slack)
+        store(space.shifted, edge.factor, lanes + messages)
+        if slack < -LOWEST:
+            space.outcomes[depth, edge.factor].live &= alive
+
+
+@inner_kernel
+def relax(space: Space, depth: int, row: int, offset: float, gap: float) -> float:
+    """Sweep over a row's blocks for as long as that pays, and return the row's bound.
+
+    The last sweep drops the segments and lanes with which the row cannot reach its floor.
+    ``offset`` is added to the row, and ``gap`` is how far its criterion is from failing.
+    """
+    state, n_features = space.rows[depth, row], len(space.cell)
+    first, bound, error = row * n_features, state.constant + offset, 0.0
+    settled = space.blocks[first].first == space.blocks[first + n_features - 1].stop
+    last = False
+    for number in range(_MOST_SWEEPS + 1):
+        before, size = bound, state.size + abs(offset)
+        for index in range(first, first + n_features):
+            block = space.blocks[index]
+            if block.slot == block.slot_stop:
+                continue
+            bound -= block.peak
+            size += _gather(space, index)
+            bound += block.peak
+            space.status[0].work += block.stop - block.first + 1
+            # The first sweep's sum is a bound only when it is complete.
+            slack = bound + error - state.floor
+            if number and slack < 0:
+                return bound + error
+            if block.first < block.stop:
+                _spread(space, depth, index, slack if last else -LOWEST)
+            if last:
+                for slot in space.slots[block.slot : block.slot_stop]:
+                    if block.peak - slot.total > slack:
+                        remove(space, depth, slot.start, slot.stop)
+        error = max(error, size * _ROUNDING)
+        slack = bound + error - state.floor
+        if last or slack < 0:
+            break
+        slow = number > 0 and before - bound < space.tune[1] * min(slack, gap)
+        last = settled or slow or number == _MOST_SWEEPS - 1
+    return bound + error
