@@ -7,10 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 import param
 
-from .. import search
 from ..model.constraints import Constraints
 from ..model.features import Point
+from ..search.alternatives import alternatives, best_by_changes
+from ..search.optimum import optimize
 from ..search.progress import Progress
+from ..search.results import SearchResult
+from ..search.targets import counterfactual
 from .explorer import ExplorerState
 from .jobs import Job
 
@@ -19,7 +22,7 @@ Goal = Literal["max", "min"]
 _LONGEST_TRACE = 400
 
 
-class Question(NamedTuple):
+class Request(NamedTuple):
     """What was asked: the best value in a direction or, with a ``target``, the least change."""
 
     goal: Goal
@@ -32,7 +35,7 @@ class Question(NamedTuple):
 class SearchState(param.Parameterized):
     """Runs one search at a time. Its answer is the explorer's ``result``."""
 
-    question: Any = param.ClassSelector(class_=Question)
+    question: Any = param.ClassSelector(class_=Request)
     running: Any = param.Boolean(False)
     trace: Any = param.Parameter((), doc="The search's `Progress` so far, oldest first.")
     answer: Any = param.Parameter(doc="The `SearchResult` for the question.")
@@ -46,16 +49,14 @@ class SearchState(param.Parameterized):
     def ask(self, goal: Goal, target: float | None = None) -> None:
         """Search from the current point, within the current locks and limits."""
         explorer = self.explorer
-        asked = Question(goal, target, explorer.output, explorer.point, explorer.constraints)
+        asked = Request(goal, target, explorer.output, explorer.point, explorer.constraints)
         find: Callable[..., Any]
         if target is None:
-            find = partial(
-                search.optimize, explorer.model, asked.limits, goal=goal, start=asked.start
-            )
+            find = partial(optimize, explorer.model, asked.limits, goal=goal, start=asked.start)
         else:
             bound = {"at_least" if goal == "max" else "at_most": target}
             find = partial(
-                search.counterfactual,
+                counterfactual,
                 explorer.model,
                 asked.start,
                 asked.limits,
@@ -66,7 +67,9 @@ class SearchState(param.Parameterized):
         self.param.update(question=asked, running=True)
         explorer.jobs.run(
             "search",
-            lambda job: find(output=asked.output, progress=job.report, **self._run_options(job)),
+            lambda job: _ready_to_show(
+                find(output=asked.output, progress=job.report, **self._run_options(job))
+            ),
             self._finish,
             progress=self._extend_trace,
             failed=self._fail,
@@ -85,13 +88,19 @@ class SearchState(param.Parameterized):
         kept = self.trace if len(self.trace) < _LONGEST_TRACE else self.trace[::2]
         self.trace = (*kept, progress)
 
-    def _finish(self, answer: Any) -> None:
+    def _finish(self, answer: SearchResult) -> None:
         self.explorer.result = answer
         self.param.update(answer=answer, running=False)
 
     def _fail(self, message: str) -> None:
         self.dismiss()
         self.explorer.tell(message)
+
+    def release_blocker(self) -> None:
+        """Lift the limit that is most in the way of the target, and try again."""
+        if self.answer is not None and self.answer.blocker:
+            self.explorer.constraints = self.answer.blocker.limits
+            self.ask(self.question.goal, self.question.target)
 
     def cancel(self) -> None:
         """Stop searching, and keep the best that was found."""
@@ -118,7 +127,7 @@ class SearchState(param.Parameterized):
         find: Callable[..., Any]
         if variety == "fewer":
             find = partial(
-                search.best_by_changes,
+                best_by_changes,
                 explorer.model,
                 asked.start,
                 asked.limits,
@@ -126,7 +135,7 @@ class SearchState(param.Parameterized):
                 output=asked.output,
             )
         else:
-            find = partial(search.alternatives, explorer.model, self.answer, asked.limits)
+            find = partial(alternatives, explorer.model, self.answer)
 
         def fail(message: str) -> None:
             self.variety = None
@@ -134,10 +143,20 @@ class SearchState(param.Parameterized):
 
         explorer.jobs.run(
             "variants",
-            lambda job: find(**self._run_options(job)),
+            lambda job: list(map(_ready_to_show, find(**self._run_options(job)))),
             lambda found: self.param.update(variants=found),
             failed=fail,
         )
+
+    @property
+    def options(self) -> list[SearchResult]:
+        """The answer among its variants, for the visitor to choose from."""
+        found = [self.answer, *(self.variants or ())]
+        if self.variety != "fewer":
+            return found
+        # Allowing one more change often does not help, which repeats a result.
+        by_count = {len(result.changes): result for result in reversed(found)}
+        return [by_count[count] for count in sorted(by_count)]
 
     @property
     def best_point(self) -> Point | None:
@@ -149,4 +168,11 @@ class SearchState(param.Parameterized):
     def apply(self) -> None:
         """Move to `best_point`."""
         if self.best_point is not None:
-            self.explorer.point = self.best_point
+            # As a gesture, so that the cards stay put and their handles are seen to move.
+            self.explorer.change(point=self.best_point, gesture=object())
+
+
+def _ready_to_show(result: SearchResult) -> SearchResult:
+    """Work out a result's lazy parts now, off the page's thread."""
+    _ = result.leeway, result.realistic, result.start_prediction
+    return result

@@ -70,6 +70,7 @@ class Board(Surface):
         **params: Any,
     ) -> None:
         self._viewport = Viewport(0, 0, 0)
+        self._page_is_ready = pn.state.loaded
         self._columns = Shapes().within(1, 1)
         self._pipe = hv.streams.Pipe(data=self._columns)
         bars = hv.DynamicMap(rectangles, streams=[self._pipe], cache_size=1)
@@ -78,6 +79,13 @@ class Board(Surface):
         )
         params = {"sizing_mode": "stretch_both", "plot": plot, **params}
         super().__init__(draw, actions, guard=guard, css=css, **params)
+        if not self._page_is_ready:
+            # HoloViews retries an early update in a busy loop, for ever if the tab then closes.
+            pn.state.onload(self._start)
+
+    def _start(self) -> None:
+        self._page_is_ready = True
+        self.refresh()
 
     def rewind(self) -> None:
         """Scroll back to the top, as after a new sort or filter."""
@@ -95,7 +103,7 @@ class Board(Surface):
 
     def _draw(self) -> None:
         width, height, scrolled = self._viewport
-        if width <= 0 or height <= 0:
+        if width <= 0 or height <= 0 or not self._page_is_ready:
             return
         drawing = self._describe(self._viewport)
         shown_height, top = min(drawing.total_height, _TALLEST), drawing.top

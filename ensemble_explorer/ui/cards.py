@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.features import Feature
+from ..model.features import Feature, same_value
 from ..model.numbers import Floats
 from ..plots.profile import Profile, Scale, bar_heights, density_of
 from ..plots.shapes import Ink, Shapes
@@ -105,6 +105,7 @@ class Cards:
                 self._levels,
                 self._titles,
                 self._average_line(index),
+                self._proposal(index),
                 style=self._chart_box,
                 on_hover=("hover", index),
                 on_double=("explain", index),
@@ -182,6 +183,19 @@ class Cards:
                 for jump, left, y, right in steps.astype(int).tolist()
             ]
         return h("svg.average", h("path", d="".join(path)), key="average")
+
+    def _proposal(self, index: int) -> Node | None:
+        """A flag where the search result on show would put the feature."""
+        result, axis = self.state.result, current_axis(self.state, index)
+        if result is None or result.point is None:
+            return None
+        name = axis.feature.name
+        value = result.point[name]
+        if same_value(value, self.state.point[name]) or same_value(value, result.start[name]):
+            return None
+        at = axis.position(value)
+        label = h("span.clip", axis.feature.format(value))
+        return h(".proposal", label, style=f"--at:{at:.4f}", key="proposal")
 
     def _header(self, index: int, editing: bool) -> Node:
         state, feature = self.state, self.state.model.features[index]

@@ -94,7 +94,16 @@ class FeatureView(pn.viewable.Viewer):
             css=["features.css"],
         )
         self.body = pn.Column(self._toolbar, self._board, sizing_mode="stretch_both", margin=0)
-        watched = ["point", "constraints", "hidden", "output", "compared", "costs", "realism"]
+        watched = [
+            "point",
+            "constraints",
+            "hidden",
+            "output",
+            "compared",
+            "costs",
+            "realism",
+            "result",
+        ]
         state.param.watch(self._refresh, watched)
         self.options.param.watch(lambda *_: self._board.rewind(), ["order", "query"])
         self.options.param.watch(self._refresh, ["order", "query", "show_average", "averages"])

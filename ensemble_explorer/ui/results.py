@@ -6,7 +6,9 @@ from typing import Any
 
 from ..model.features import Point, same_value
 from ..model.outputs import Output
+from ..search.leeway import Leeway
 from ..search.progress import Progress
+from ..search.results import Blocker, SearchResult
 from ..state.search import SearchState
 from .markup import Node, h, icon, icon_button
 from .words import counted, difference
@@ -21,7 +23,8 @@ def result_card(search: SearchState) -> Node | None:
         return None
     output = state.model.output_info[state.model.output_index(asked.output)]
     if asked.target is None:
-        title = f"{'Highest' if asked.goal == 'max' else 'Lowest'}: {output.quantity}"
+        subject = f"chance of {output.title}" if output.probability else output.title
+        title = f"{'Highest' if asked.goal == 'max' else 'Lowest'} {subject}"
     else:
         side = "at least" if asked.goal == "max" else "at most"
         title = f"Reach {side} {output.format(asked.target)}"
@@ -121,12 +124,7 @@ def _finished(search: SearchState, output: Output) -> list[Any]:
             role="status",
         ),
         h("p.muted.small", words),
-        result.blocker
-        and h(
-            "p.advice",
-            f"What helps most: {result.blocker.text}. ",
-            f"That would allow {output.format(result.blocker.prediction)}.",
-        ),
+        result.blocker and not outdated and _blocker(result.blocker, output),
         outdated and h("p.advice", "The locks or limits have changed since. Search again."),
         result.status != "optimal"
         and search.question.target is None
@@ -137,12 +135,21 @@ def _finished(search: SearchState, output: Output) -> list[Any]:
     ]
 
 
-def _verdict(search: SearchState, result: Any, output: Output) -> tuple[Node, str]:
-    reaching = search.question.target is not None and search.variety != "fewer"
-    if result is not search.answer and search.variety == "alternatives":
+def _blocker(blocker: Blocker, output: Output) -> Node:
+    best = output.format(blocker.prediction)
+    return h(
+        "p.advice",
+        f"Releasing {blocker.text} would help most, reaching {best}. ",
+        h("button.link", "Release it and try again", on_click=("release",)),
+    )
+
+
+def _verdict(search: SearchState, result: SearchResult, output: Output) -> tuple[Node, str]:
+    reaching = result.target is not None
+    if result.is_alternative:
         return h(
             "span.badge", "Alternative"
-        ), "A really different setting that does nearly as well."
+        ), "The best of the settings that really differ from those above."
     if result.status == "optimal":
         proven = h(
             "span.badge.good",
@@ -153,9 +160,9 @@ def _verdict(search: SearchState, result: Any, output: Output) -> tuple[Node, st
             return proven, "No smaller change within your limits reaches the target."
         if result is not search.answer:
             return proven, "Nothing does better with so few changes."
-        return proven, "No setting within your limits does better in this model."
+        return proven, "Nothing within your limits does better."
     if result.status == "infeasible":
-        words = "No setting within your limits reaches the target; this is the closest."
+        words = "No setting within your limits reaches the target. This is the closest found."
         return h("span.badge.warn", icon("warning"), "Out of reach"), words
     badge = h("span.badge", "Cancelled" if result.status == "cancelled" else "Time ran out")
     if result.point is None:
@@ -184,7 +191,7 @@ def _headline(search: SearchState, output: Output, prediction: float, start: flo
     )
 
 
-def _changes(search: SearchState, point: Point, leeway: dict[str, Any]) -> Node:
+def _changes(search: SearchState, point: Point, leeway: dict[str, Leeway]) -> Node:
     start, rows = search.question.start, []
     for feature in search.explorer.model.features:
         before, after = start[feature.name], point[feature.name]
@@ -203,7 +210,7 @@ def _changes(search: SearchState, point: Point, leeway: dict[str, Any]) -> Node:
                 and h("span.leeway", f"same result for {leeway[feature.name].text}"),
             )
         )
-    heading = h("h3", counted(len(rows), "change") if rows else "Nothing needs to change")
+    heading = h("h3", counted(len(rows), "change") if rows else "No changes")
     return h(".changes", heading, h("ul", rows), key="changes")
 
 
@@ -222,23 +229,18 @@ def _variants(search: SearchState, output: Output) -> Node:
         waiting = h("span.badge", h("i.spinner"), "Searching…")
         listing = h(".row", waiting, h(".grow"), h("button", "Cancel", on_click=("cancel",)))
     elif search.variety:
-        found = [search.answer, *search.variants]
-        listing = [
-            _variant(search, output, place, result)
-            for place, result in enumerate(found)
-            if result.point is not None
-        ]
+        listing = [_variant(search, output, *entry) for entry in enumerate(search.options)]
         if len(listing) == 1:
             listing.append(h("p.muted.small", "There is no other within your limits."))
     return h(".stack.variants", h(".row", buttons), listing, key="variants")
 
 
-def _variant(search: SearchState, output: Output, place: int, result: Any) -> Node:
+def _variant(search: SearchState, output: Output, place: int, result: SearchResult) -> Node:
     model = search.explorer.model
     names = ", ".join(model.feature(change.feature).title for change in result.changes)
     label = counted(len(result.changes), "change")
-    if not place or search.variety == "alternatives":
-        label = f"Option {place + 1}" if place else "First answer"
+    if search.variety == "alternatives":
+        label = f"Option {place + 1}"
     return h(
         "button.variant",
         h("span", label),

@@ -35,6 +35,7 @@ class SearchPanel(pn.viewable.Viewer):
                 "cancel": self.search.cancel,
                 "dismiss": self.search.dismiss,
                 "apply": self.search.apply,
+                "release": self.search.release_blocker,
                 "vary": self.search.vary,
                 "variant": self._show_variant,
                 "fold": lambda part: self._unfolded.symmetric_difference_update({part}),
@@ -137,6 +138,5 @@ class SearchPanel(pn.viewable.Viewer):
         self.search.ask("min" if fields["goal"] == "min" else "max", target)
 
     def _show_variant(self, place: int) -> None:
-        found = [self.search.answer, *(self.search.variants or ())]
-        if place < len(found):
-            self.state.result = found[place]
+        if place < len(options := self.search.options):
+            self.state.result = options[place]

@@ -166,6 +166,11 @@ class Explorer(pn.viewable.Viewer):
             self._views[name] = build(self.state)
         return self._views[name]
 
+    def _body(self, name: str) -> Any:
+        # A view on its own adds a line for messages, which the shell has already.
+        view = self.view(name)
+        return getattr(view, "body", view)
+
     def _open_views(self) -> list[str]:
         if self._width < _SIDE_BY_SIDE:
             return [self.state.view]
@@ -175,7 +180,7 @@ class Explorer(pn.viewable.Viewer):
         wanted = self._open_views()
         for name in wanted:
             if name not in self._slots:
-                self._slots[name] = pn.Column(self.view(name), sizing_mode="stretch_both")
+                self._slots[name] = pn.Column(self._body(name), sizing_mode="stretch_both")
                 self._stage.append(self._slots[name])
         for name, slot in self._slots.items():
             slot.visible = name in wanted
