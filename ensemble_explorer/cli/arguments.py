@@ -91,7 +91,7 @@ def _optimize(parser: argparse.ArgumentParser) -> None:
     goal.add_argument(
         "--alternatives", type=_count, metavar="N", help="also list N different, near-best points"
     )
-    _add_search(parser)
+    _add_search(parser, resumable=True)
 
 
 def _counterfactual(parser: argparse.ArgumentParser) -> None:
@@ -162,12 +162,13 @@ def _report(parser: argparse.ArgumentParser) -> None:
     _add_models(parser)
 
 
-def _add_search(parser: argparse.ArgumentParser) -> None:
+def _add_search(parser: argparse.ArgumentParser, *, resumable: bool = False) -> None:
     _add_start(parser)
     _add_limits(parser)
     running = _add_running(parser)
     running.add_argument("--threads", type=_count, metavar="N", help="default: one per core")
-    running.add_argument("--checkpoint", metavar="FILE", help="save progress; resume if it exists")
+    if resumable:
+        running.add_argument("--checkpoint", metavar="FILE", help="save progress; resume from it")
     result = parser.add_argument_group("result")
     _add_json(result)
     result.add_argument("--save-scenario", metavar="FILE", help="add the answer to this file")

@@ -38,7 +38,7 @@ def optimize(args: Namespace) -> Reply:
             )
         if args.alternatives and found.status not in _EXIT_CODES:
             lists["alternatives"] = ee.alternatives(
-                model, found, start.limits, count=args.alternatives, **running
+                model, found, count=args.alternatives, **running
             )
     _keep(
         found,
@@ -64,7 +64,6 @@ def counterfactual(args: Namespace) -> Reply:
             at_most=args.at_most,
             output=start.output,
             costs=weights,
-            checkpoint=args.checkpoint,
             **_run_options(args, client),
         )
     _keep(found, replace(start, name="Target"), kept, model, args)

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..errors import DataError
 from ..model.saving import write_atomically
-from .engine import Candidate, Partition, Problem
 from .frontier import Frontier
+from .problem import Candidate, Partition, Problem
 
 FORMAT_VERSION = 1
 
@@ -26,6 +26,7 @@ class Checkpoint:
         self, path: str | os.PathLike[str], problem: Problem, partitions: list[Partition]
     ) -> None:
         self._path = Path(path).expanduser()
+        self._problem = problem
         self._width = max((len(partition.domain) for partition in partitions), default=0)
         digest = hashlib.sha256(problem.fingerprint.encode())
         for partition in partitions:
@@ -33,7 +34,7 @@ class Checkpoint:
         self._question = digest.hexdigest()
 
     def write(self, frontier: Frontier) -> None:
-        """Replace the file in one step. Warm starts are left out."""
+        """Replace the file in one step."""
         partitions = frontier.unfinished()
         domains = np.array([partition.domain for partition in partitions], np.uint8)
         content = io.BytesIO()
@@ -57,7 +58,7 @@ class Checkpoint:
                 self._check_header(int(saved["checkpoint_version"]), str(saved["question"]))
                 domains = saved["domains"].astype(np.uint8).reshape(-1, self._width or 1)
                 partitions = [
-                    Partition(domain, float(bound), np.empty(0, np.float32))
+                    Partition(domain, float(bound))
                     for domain, bound in zip(domains, saved["bounds"], strict=True)
                 ]
                 best = Candidate(float(saved["score"]), saved["cell"].astype(np.int32))
@@ -65,7 +66,11 @@ class Checkpoint:
             raise self._refusal("is not a checkpoint, or is damaged") from None
         except OSError as error:
             raise self._refusal(f"cannot be read ({error.strerror})") from None
-        return Frontier(partitions, best if best.score > fresh.score else fresh.best)
+        if not best.score > fresh.score:
+            return Frontier(partitions, fresh.best)
+        if not self._problem.allows(best.cell):
+            raise self._refusal("is damaged")
+        return Frontier(partitions, best)
 
     def _check_header(self, version: int, question: str) -> None:
         if version != FORMAT_VERSION:

@@ -19,7 +19,8 @@ from distributed import Client, KilledWorker
 
 from .. import __version__
 from ..errors import ClusterError
-from .engine import Partition, Slice
+from .engine import Slice
+from .problem import Partition
 from .workers import Task, WorkLost
 
 T = TypeVar("T")

@@ -6,10 +6,11 @@ from collections.abc import Hashable, Iterable
 from itertools import chain
 from operator import attrgetter
 
-from .engine import Candidate, Partition, Slice
+from .engine import Slice
+from .problem import Candidate, Partition
 
 # Past this many bytes of waiting partitions, the search finishes small ones before it splits
-# another large one. Past twice as many, new partitions also lose their warm start.
+# another large one.
 _ROOM = 32 * 2**20
 _OBJECT_BYTES = 400
 _LONGEST_SLICE = 1.0
@@ -98,12 +99,9 @@ class Frontier:
     def _add(self, partitions: Iterable[Partition]) -> None:
         for partition in partitions:
             if partition.bound > self.score:
-                if self._bytes > 2 * _ROOM:
-                    cold = partition.hint[:0].copy()
-                    partition = Partition(partition.domain, partition.bound, cold)
                 insort(self.waiting, partition, key=_bound)
                 self._bytes += _size(partition)
 
 
 def _size(partition: Partition) -> int:
-    return partition.domain.nbytes + partition.hint.nbytes + _OBJECT_BYTES
+    return partition.domain.nbytes + _OBJECT_BYTES

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -21,7 +21,6 @@ class Partition:
 
     domain: NDArray[np.uint8]
     bound: float
-    hint: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +59,12 @@ class Problem:
         for part in (*self.trees, *self.goal):
             digest.update(np.ascontiguousarray(part).tobytes())
         return digest.hexdigest()
+
+    def allows(self, cell: Segments) -> bool:
+        """Whether a cell from outside, such as a file, is one that the kernels may be given."""
+        counts = np.diff(self.trees.offsets)
+        in_grid = cell.shape == counts.shape and ((cell >= 0) & (cell < counts)).all()
+        return bool(in_grid and self.goal.allowed[self.trees.offsets[:-1] + cell].all())
 
     def root(self) -> Partition:
         """All that the limits allow."""

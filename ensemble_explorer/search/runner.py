@@ -15,8 +15,9 @@ from typing import Any, Literal
 
 from ..errors import ConstraintError
 from .checkpoints import Checkpoint
-from .engine import Candidate, Partition, Problem, Slice, explore
+from .engine import Slice, explore
 from .frontier import Frontier
+from .problem import Candidate, Partition, Problem
 from .workers import Task, Threads, Workers, WorkLost
 
 logger = logging.getLogger(__name__)

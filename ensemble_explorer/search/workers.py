@@ -5,7 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
 
-from .engine import Partition, Slice
+from .engine import Slice
+from .problem import Partition
 
 # `engine.explore` with its problem filled in.
 Task = Callable[..., Slice]

@@ -8,7 +8,7 @@ import pytest
 
 from ensemble_explorer import ExplorerError
 from ensemble_explorer.search import frontier, runner
-from ensemble_explorer.search.engine import Candidate
+from ensemble_explorer.search.problem import Candidate
 from ensemble_explorer.search.runner import run
 from tests.search import toy_search
 from tests.search.toy_search import Toy

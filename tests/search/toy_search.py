@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ensemble_explorer.search.engine import Candidate, Partition, Slice
+from ensemble_explorer.search.engine import Slice
+from ensemble_explorer.search.problem import Candidate, Partition
 
 FREE = 2
 
@@ -20,7 +21,6 @@ class Toy:
     bits: int = 8
     seed: int = 0
     pause: float = 0.001
-    hint_size: int = 4
     log: Path | None = None  # Each task appends its process, its thread and the score it was given.
     fatal: bool = False  # Whether a task kills any process but the one that made the problem.
     home: int = os.getpid()
@@ -37,7 +37,10 @@ class Toy:
         below = self.scores.reshape((2,) * self.bits)[tuple(prefix)]
         free = self.bits - len(prefix)
         domain = np.array([*prefix, *[FREE] * free], np.uint8)
-        return Partition(domain, float(below.max() + free), np.zeros(self.hint_size, np.float32))
+        return Partition(domain, float(below.max() + free))
+
+    def allows(self, cell):
+        return len(cell) == self.bits
 
     def roots(self):
         return [self.partition([])]
