@@ -89,7 +89,7 @@ def _make_slots(goal: Goal, space: Space, depth: int, index: int, offset: int) -
         marks[segment] = count
     for run in runs:
         slot, stop = marks[run.start] - 1, marks[min(run.stop, span.stop) - 1]
-        power = highest_bit(stop - slot - 1 | 1) if stop - slot > 1 else 0
+        power = highest_bit(stop - slot - 1 | 1)
         run.slot, run.left = slot, power * count + slot
         run.right = power * count + stop - (1 << power)
     block.slot_stop = block.slot + count

@@ -48,7 +48,7 @@ def _gather(space: Space, index: int) -> float:
             run = runs[place]
             reach = run.reach = highest(lanes, run.mask)
             steps[run.slot] += reach - previous
-            previous, size = reach, size + abs(reach)
+            previous, size = reach, size + abs(reach) + abs(run.message)
     running, peak = 0.0, LOWEST
     for position, slot in enumerate(slots):
         running += steps[position]
@@ -107,7 +107,7 @@ def relax(space: Space, depth: int, row: int, offset: float, gap: float) -> floa
     ``offset`` is added to the row, and ``gap`` is how far its criterion is from failing.
     """
     state, n_features = space.rows[depth, row], len(space.cell)
-    first, bound, error = row * n_features, state.constant + offset, 0.0
+    first, bound, error = row * n_features, state.constant + offset, state.size * _ROUNDING
     settled = space.blocks[first].first == space.blocks[first + n_features - 1].stop
     last = False
     for number in range(_MOST_SWEEPS + 1):
@@ -118,7 +118,7 @@ def relax(space: Space, depth: int, row: int, offset: float, gap: float) -> floa
                 continue
             bound -= block.peak
             size += _gather(space, index)
-            bound += block.peak
+            bound, error = bound + block.peak, max(error, size * _ROUNDING)
             space.status[0].work += block.stop - block.first + 1
             # The first sweep's sum is a bound only when it is complete.
             slack = bound + error - state.floor
@@ -130,7 +130,6 @@ def relax(space: Space, depth: int, row: int, offset: float, gap: float) -> floa
                 for slot in space.slots[block.slot : block.slot_stop]:
                     if block.peak - slot.total > slack:
                         remove(space, depth, slot.start, slot.stop)
-        error = max(error, size * _ROUNDING)
         slack = bound + error - state.floor
         if last or slack < 0:
             break
