@@ -11,7 +11,7 @@ from .kernels.ascent import Slope
 from .kernels.lanes import LANES
 from .kernels.layout import LOWEST, NONE, PRESENT, Goal, Space
 
-TUNE = np.array([0, 0.25, 0, 1, 2, 1, 8.0])
+TUNE = np.array([0, 0.25, 2, 1, 2, 1, 8.0])
 
 # A search that outgrows these hands its open levels back as partitions and starts on those.
 _LEVELS = 160

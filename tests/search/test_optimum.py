@@ -28,7 +28,6 @@ def ascent(request, monkeypatch):
     if request.param == "without ascent":
         climb = climbing.climb
         monkeypatch.setattr(climbing, "climb", lambda *arguments: climb(*arguments[:-1], 0))
-        monkeypatch.setattr(climbing.Climber, "restart", lambda *_: None)
 
 
 @pytest.mark.parametrize("coupling", [False, True])
