@@ -56,7 +56,6 @@ class Site:
                 show=False,
                 verbose=False,
                 check_unused_sessions_milliseconds=500,
-                unused_session_lifetime_milliseconds=3_000,
             )
             server.start()
             started.set_result(server)

@@ -123,10 +123,13 @@ class Scale:
 
     def ticks(self, most: int, output: Output) -> list[tuple[float, str]]:
         """Round predictions, as shares with their text."""
+        values = round_values(self.low, self.high, most)
+        if len(values) < 2:
+            values = round_values(self.low, self.high, 2 * most)
         return [
             (
                 float(self.share(value)),
                 f"{format_number(100 * value)}%" if output.probability else short_number(value),
             )
-            for value in round_values(self.low, self.high, most)
+            for value in values
         ]

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import param
 
+from ..model.compiling import on_first_compilation
 from ..model.constraints import Constraints
 from ..model.features import Point
 from ..search.alternatives import alternatives, best_by_changes
@@ -37,6 +38,8 @@ class SearchState(param.Parameterized):
 
     question: Any = param.ClassSelector(class_=Request)
     running: Any = param.Boolean(False)
+    stopping: Any = param.Boolean(False, doc="Whether a search has been told to stop.")
+    compiling: Any = param.Boolean(False, doc="Whether the search had to wait for the compiler.")
     trace: Any = param.Parameter((), doc="The search's `Progress` so far, oldest first.")
     answer: Any = param.Parameter(doc="The `SearchResult` for the question.")
     variety: Any = param.Selector(objects=[None, "fewer", "alternatives"])
@@ -63,17 +66,15 @@ class SearchState(param.Parameterized):
                 costs=explorer.costs,
                 **bound,
             )
+
+        def work(job: Job) -> SearchResult:
+            with on_first_compilation(lambda: job.report(None)):
+                found = find(output=asked.output, progress=job.report, **self._run_options(job))
+            return _ready_to_show(found)
+
         self.dismiss()
-        self.param.update(question=asked, running=True)
-        explorer.jobs.run(
-            "search",
-            lambda job: _ready_to_show(
-                find(output=asked.output, progress=job.report, **self._run_options(job))
-            ),
-            self._finish,
-            progress=self._extend_trace,
-            failed=self._fail,
-        )
+        self.param.update(question=asked, running=True, stopping=False, compiling=False)
+        explorer.jobs.run("search", work, self._finish, progress=self._note, failed=self._fail)
 
     def _run_options(self, job: Job) -> dict[str, Any]:
         return {
@@ -84,7 +85,10 @@ class SearchState(param.Parameterized):
             "threads": max(1, (os.cpu_count() or 1) - 1),
         }
 
-    def _extend_trace(self, progress: Progress) -> None:
+    def _note(self, progress: Progress | None) -> None:
+        if progress is None:
+            self.compiling = True
+            return
         kept = self.trace if len(self.trace) < _LONGEST_TRACE else self.trace[::2]
         self.trace = (*kept, progress)
 
@@ -104,6 +108,7 @@ class SearchState(param.Parameterized):
 
     def cancel(self) -> None:
         """Stop searching, and keep the best that was found."""
+        self.stopping = True
         self.explorer.jobs.stop("search")
         self.explorer.jobs.stop("variants")
 
@@ -120,7 +125,7 @@ class SearchState(param.Parameterized):
         """Look for the best with "fewer" changes, or for "alternatives" to the answer."""
         explorer, asked = self.explorer, self.question
         explorer.jobs.drop("variants")
-        self.param.update(variety=variety, variants=None)
+        self.param.update(variety=variety, variants=None, stopping=False)
         explorer.result = self.answer
         if variety is None or self.answer is None:
             return

@@ -86,7 +86,7 @@ class Cards:
         output, height = self.state.model.output_info[lane.output], lane.bottom - lane.top
         return [
             h("i", h("span", text), style=f"top:{lane.bottom - share * height:.0f}px")
-            for share, text in lane.scale.ticks(max(2, min(height // 26, 6)), output)
+            for share, text in lane.scale.ticks(max(2, min(height // 22, 6)), output)
         ]
 
     def card(self, index: int, left: int, top: int, *, editing: bool) -> Node:

@@ -51,6 +51,8 @@ def _running(search: SearchState, output: Output) -> list[Any]:
         words = "Best so far. Checking whether a smaller change will do."
     elif now and found:
         words = f"Best so far. {_room_left(output, now.prediction, now.bound)}"
+    if search.compiling and not (now and math.isfinite(now.bound)):
+        words = "The first search on this machine is being compiled, which takes some seconds."
     return [
         now and found and _headline(search, output, now.prediction, None),
         h(
@@ -61,13 +63,18 @@ def _running(search: SearchState, output: Output) -> list[Any]:
                 f"Searching… {now.seconds:.0f} s" if now else "Searching…",
             ),
             h(".grow"),
-            h("button", "Cancel", on_click=("cancel",)),
+            _cancel_button(search),
             key="running",
         ),
         h("p.muted.small", words),
         search.question.target is None and _convergence(search.trace, output),
         now and now.point and _changes(search, now.point, {}),
     ]
+
+
+def _cancel_button(search: SearchState) -> Node:
+    label = "Stopping…" if search.stopping else "Cancel"
+    return h("button", label, disabled=search.stopping, on_click=("cancel",))
 
 
 def _room_left(output: Output, prediction: float, bound: float) -> str:
@@ -124,6 +131,7 @@ def _finished(search: SearchState, output: Output) -> list[Any]:
             role="status",
         ),
         h("p.muted.small", words),
+        result.point and _other_outputs(search, result.point),
         result.blocker and not outdated and _blocker(result.blocker, output),
         outdated and h("p.advice", "The locks or limits have changed since. Search again."),
         result.status != "optimal"
@@ -132,6 +140,25 @@ def _finished(search: SearchState, output: Output) -> list[Any]:
         and _convergence(search.trace, output),
         result.point and search.answer.changes and _variants(search, output),
         result.point and _changes(search, result.point, result.leeway),
+    ]
+
+
+def _other_outputs(search: SearchState, point: Point) -> list[Node]:
+    """What the result does to the outputs that are bounded or charted beside the searched one."""
+    state, asked = search.explorer, search.question
+    wanted = (state.compared | asked.limits.outputs.keys()) - {asked.output}
+    if not wanted:
+        return []
+    before, after = state.model.predict([asked.start, point])
+    return [
+        h(
+            ".row",
+            h("span.grow.clip", output.quantity),
+            h("b", output.format(after[index])),
+            difference(output, before[index], after[index]),
+        )
+        for index, output in enumerate(state.model.output_info)
+        if output.name in wanted
     ]
 
 
@@ -227,7 +254,7 @@ def _variants(search: SearchState, output: Output) -> Node:
     listing: Any = None
     if search.variety and search.variants is None:
         waiting = h("span.badge", h("i.spinner"), "Searching…")
-        listing = h(".row", waiting, h(".grow"), h("button", "Cancel", on_click=("cancel",)))
+        listing = h(".row", waiting, h(".grow"), _cancel_button(search))
     elif search.variety:
         listing = [_variant(search, output, *entry) for entry in enumerate(search.options)]
         if len(listing) == 1:

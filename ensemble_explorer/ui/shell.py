@@ -1,6 +1,6 @@
 """The whole explorer: tabs for the views, beside the prediction and the search."""
 
-from importlib import import_module
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -12,12 +12,17 @@ from ..importers.loading import load
 from ..state.explorer import ExplorerState
 from ..state.jobs import TIME_LIMIT
 from .features import FeatureView
+from .heatmap import HeatMapView
 from .markup import Node, h, icon, icon_button
 from .notice import notice
 from .prediction import PredictionView
+from .rules import RuleView
+from .scenarios import ScenarioView
 from .scenarios_address import AddressBar
 from .search import SearchPanel
+from .similar import SimilarRowsView
 from .surface import Surface
+from .waterfall import WaterfallView
 
 _SIDE_BY_SIDE = 2200
 _NOTEBOOK_HEIGHT = 760
@@ -28,20 +33,23 @@ _address_owners: WeakValueDictionary[int, ExplorerState] = WeakValueDictionary()
 
 
 class Tab(NamedTuple):
-    """A view that is imported and built when it is first opened."""
+    """A view that is built when it is first opened.
+
+    It is imported long before: a browser knows only the components that existed when it was served.
+    """
 
     label: str
-    viewer: str
+    build: Callable[[ExplorerState], Any]
     needs_data: bool = False
 
 
 _TABS = {
-    "features": Tab("Inputs", "features.FeatureView"),
-    "rules": Tab("Rules", "rules.RuleView"),
-    "heatmap": Tab("Two inputs", "heatmap.HeatMapView"),
-    "waterfall": Tab("Why this value", "waterfall.WaterfallView"),
-    "similar": Tab("Similar rows", "similar.SimilarRowsView", needs_data=True),
-    "scenarios": Tab("Scenarios", "scenarios.ScenarioView"),
+    "features": Tab("Inputs", FeatureView),
+    "rules": Tab("Rules", RuleView),
+    "heatmap": Tab("Two inputs", HeatMapView),
+    "waterfall": Tab("Why this value", WaterfallView),
+    "similar": Tab("Similar rows", SimilarRowsView, needs_data=True),
+    "scenarios": Tab("Scenarios", ScenarioView),
 }
 
 
@@ -161,9 +169,7 @@ class Explorer(pn.viewable.Viewer):
         if name not in _TABS:
             raise ExplorerError(f"There is no view {name!r}; {suggestion(name, _TABS)}")
         if name not in self._views:
-            module, _, viewer = _TABS[name].viewer.partition(".")
-            build = getattr(import_module(f".{module}", __package__), viewer)
-            self._views[name] = build(self.state)
+            self._views[name] = _TABS[name].build(self.state)
         return self._views[name]
 
     def _body(self, name: str) -> Any:

@@ -100,7 +100,7 @@ def test_drag_lock_limit_search_apply(visit):
     assert state.prediction < best
 
     press(tab, "Fewer changes")
-    expect(page.locator(".variant").nth(1)).to_contain_text("1 change")
+    expect(page.locator(".variant").first).to_contain_text("1 change")
     press(tab, "Reach a target")
     enter(tab, "Target", str(best + 0.01))
     expect(result).to_contain_text("Out of reach")
@@ -158,6 +158,10 @@ def test_typing_keys_hovering_and_refusals(visit):
         "aria-current", "page"
     )
     assert state.step.feature == "fine_aggregate"
+    for name in ("Two inputs", "Why this value", "Similar rows", "Scenarios", "Inputs"):
+        press(tab, name)
+        expect(shown_prediction(tab)).to_be_in_viewport()
+    expect(page.locator(".card")).to_have_count(2)
 
 
 def test_hostile_names_stay_text_and_two_explorers_stay_apart(visit):
@@ -182,15 +186,15 @@ def test_hostile_names_stay_text_and_two_explorers_stay_apart(visit):
         expect(page.get_by_role("heading", name=name, level=3, exact=True)).to_have_count(2)
     slider(tab, "$$x$$").last.tap(position={"x": 2, "y": 20})
     tab.settle()
-    assert first[1].point["$$x$$"] < 0.5
+    assert first[1].point["$$x$$"] < features[1].cuts[0]
     assert first[0].state.point == before
     page.get_by_role("button", name="Lowest").first.tap()
     expect(page.get_by_text("Proven best")).to_have_count(1, timeout=120_000)
     expect(page.locator("img, mjx-container")).to_have_count(0)
 
 
-def test_a_wide_model_scrolls_and_a_wall_shows_both_views(visit):
-    model = random_model(0, numeric=200, trees=60)
+def test_a_wide_model_scrolls_stays_live_in_a_long_search_and_fills_a_wall(visit):
+    model = random_model(0, numeric=60, trees=150, depth=6)
     tab = visit(lambda: ee.explore(model), color_scheme="dark")
     page = tab.page
     page.get_by_label("Order of inputs").select_option("model")
@@ -205,6 +209,17 @@ def test_a_wide_model_scrolls_and_a_wall_shows_both_views(visit):
     expect(slider(tab, "c0")).to_be_in_viewport(ratio=1)
     expect(shown_prediction(tab)).to_be_in_viewport(ratio=1)
 
+    press(tab, "Highest")
+    result = page.get_by_label("Result", exact=True)
+    expect(result.get_by_role("img")).to_be_visible(timeout=120_000)
+    expect(result).to_contain_text("a gap of")
+    tab.drag(slider(tab, "c0"), 0.1, 0.8)
+    assert tab.view.state.point["c0"] == "d"
+    press(tab, "Cancel")
+    expect(result).to_contain_text("Cancelled")
+    found = tab.view.state.result
+    assert found.start_prediction < found.prediction < found.bound
+
     page.set_viewport_size({"width": 2560, "height": 1000})
     expect(page.locator("nav [aria-current]")).to_have_text(["Inputs", "Rules"])
     expect(page.locator(".scroller:visible")).to_have_count(2)
@@ -214,8 +229,9 @@ def test_a_closed_tab_stops_its_work_and_is_freed(visit):
     model = random_model(0)
     tab = visit(lambda: ee.explore(model))
     jobs, gone = tab.view.state.jobs, weakref.ref(tab.view.state)
-    tab.run(lambda: jobs.run("endless", lambda job: job.cancel.wait(60), print))
+    jobs.run("endless", lambda job: job.cancel.wait(60), print)
     tab.page.close()
+    tab.document.session_context.session.request_expiration()
     assert jobs.wait(50)
     del tab, jobs
     for _ in range(20):
