@@ -10,15 +10,9 @@ import pyarrow.compute as pc
 from ..model.features import Feature
 from .dates import Dates, counted_dates
 from .layout import Column, tidy
+from .missing import MARKERS, WEAK_MARKERS
 from .numbers import Numbers, decimal_mark
 
-MISSING_MARKERS = (
-    *("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "\\N"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
-)
-# Among numbers or dates these mean missing too, but among labels they may be one.
-_WEAK_MARKERS = ("none", "nil", "unknown", "missing", "na", "n.a.", "n.d.", "n/d", "nd", "k.a.")
-_DASHES = ("-", "--", "---", "–", "—", ".", "..", "...")
 _TOP = 100
 
 
@@ -33,9 +27,8 @@ def typed_table(
 ) -> pd.DataFrame:
     """Type the columns. The options are `read_table`'s."""
     labels = {f.name: f.levels for f in features if {*map(type, f.levels)} == {str}}
-    markers = [*MISSING_MARKERS, *missing]
-    weak = [s for word in _WEAK_MARKERS for s in (word, word.title(), word.upper())]
-    all_markers = pa.array([*markers, *weak, *_DASHES])
+    markers = [*MARKERS, *missing]
+    all_markers = pa.array([*markers, *WEAK_MARKERS])
     numbers: list[Numbers] = []
     dates: list[Dates] = []
     for column in columns:

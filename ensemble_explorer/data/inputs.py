@@ -44,10 +44,7 @@ def choose_inputs(table: pd.DataFrame, keep: Collection[str]) -> Inputs:
     """Every column that can say something about a new row. Those in ``keep`` are not doubted."""
     inputs = Inputs()
     dated = {name: dates for name in table if (dates := as_dates(table[name])) is not None}
-    for name, column in table.items():
-        if name in dated:
-            _add_dates(inputs, dated[name], table.columns, alone=len(dated) == 1)
-            continue
+    for name, column in table.drop(columns=list(dated)).items():
         typed = _typed(column)
         if typed is None:
             inputs.left_out[name] = "neither numbers, labels nor dates"
@@ -59,6 +56,10 @@ def choose_inputs(table: pd.DataFrame, keep: Collection[str]) -> Inputs:
             inputs.columns[name] = typed
             if pd.api.types.infer_dtype(column) == "boolean":
                 inputs.described[name] = {"values": {0: "False", 1: "True"}}
+    # Last, because of two equally good splits XGBoost takes the earlier column's, and a user
+    # looks for the weekend's effect in their own column for it.
+    for dates in dated.values():
+        _add_dates(inputs, dates, table.columns, alone=len(dated) == 1)
     _drop_repeated_date_parts(inputs, set(table), keep)
     return inputs
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from .cells import TRUE_POINT, Cells
+from .missing import MARKERS, WEAK_MARKERS
 
 _TOP_ROWS = 50
+_NO_VALUE = frozenset((*MARKERS, *WEAK_MARKERS))
 _NUMBER_OR_DATE = re.compile(rf"[-+−($€£]*[.,]?\d[-\d.,/:' \xa0\u202f{TRUE_POINT}eE+T%)]*")
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|soma|gesamt|итого)\W*", re.IGNORECASE
@@ -46,7 +49,7 @@ def find_columns(cells: Cells, header: int | None) -> list[Column]:
         raise DataError("it is empty; give a file with a header and rows.")
     if header is not None and not 0 <= header <= len(cells.widths):
         raise DataError(f"it has no row {header}; --header counts from 1, and 0 means none.")
-    top = _header_index(filled) if header is None else header - 1
+    top = _header_index(cells, filled) if header is None else header - 1
     rows = top + 1 + np.flatnonzero(filled[:, top + 1 :].any(axis=0))
     if top < 0:
         names = [f"column_{number}" for number in range(1, len(filled) + 1)]
@@ -74,14 +77,20 @@ def _mask(flags: pa.Array) -> NDArray[np.bool_]:
     return flags.to_numpy(zero_copy_only=False)
 
 
-def _header_index(filled: NDArray[np.bool_]) -> int:
+def _header_index(cells: Cells, filled: NDArray[np.bool_]) -> int:
     """The first row that is about as full as any near the top; titles fill few cells."""
     rows = np.flatnonzero(filled.any(axis=0))[:_TOP_ROWS]
     top = filled[:, rows]
     top = top[top.any(axis=1)]
     # An index column has no name.
     counts = 1 + top[1:].sum(axis=0)
-    return int(rows[np.argmax(counts >= 0.75 * counts.max())])
+    full = rows[counts >= 0.75 * counts.max()]
+    # Above a narrow table even a title is full, but then an empty row sets it apart.
+    for row, below in pairwise(full[:6]):
+        after_gap = row - 1 not in rows
+        if after_gap and not _has_figure(cells.row(row)) and _has_figure(cells.row(below)):
+            return int(row)
+    return int(full[0])
 
 
 def _check_widths(cells: Cells, filled: NDArray[np.bool_], top: int, rows: NDArray) -> None:
@@ -109,12 +118,15 @@ def _is_figure(cell: str) -> bool:
     return _NUMBER_OR_DATE.fullmatch(cell) is not None
 
 
+def _has_figure(row: list[str]) -> bool:
+    return any(map(_is_figure, row))
+
+
 def _check_is_header(cells: Cells, top: int, rows: NDArray) -> None:
     names, kinds = cells.row(top), _kinds(cells, rows)
     over_figures = [name for name, (figures, _) in zip(names, kinds, strict=True) if figures]
     if over_figures:
-        # A marker such as "NA" or "?" is no name either.
-        words = [name for name in over_figures if name not in ("", "NA", "?")]
+        words = [name for name in over_figures if name not in _NO_VALUE]
         is_data = bool(words) and all(map(_is_figure, words))
     else:
         # A header may be repeated once in the sample, where files were joined.
@@ -148,14 +160,16 @@ def _without_repeated_header(cells: Cells, names: list[str], rows: NDArray) -> N
 
 
 def _without_footer(cells: Cells, rows: NDArray) -> NDArray:
-    """Drop a totals row, and remarks that stand alone in the first cell, from the end."""
+    """Drop a totals row, and remarks that stand alone in their row, from the end."""
     for _ in range(_TOP_ROWS):
         if len(rows) < 2 or len(cells.columns) < 2:
             break
         row = cells.row(rows[-1])
         place, label = next((place, cell) for place, cell in enumerate(row) if cell)
-        alone = sum(map(bool, row)) == 1 and any(cells.row(rows[0])[place + 1 :])
-        is_remark = alone and not _is_figure(label) and not any(cells.row(rows[0])[:place])
+        # Unlike a row of which only a label is known, a remark does not fit in.
+        misfit = rows[-1] > rows[-2] + 1 or cells.widths[rows[-1]] == 1
+        misfit |= _is_figure(cells.row(rows[0])[place])
+        is_remark = misfit and sum(map(bool, row)) == 1 and not _is_figure(label)
         if not (is_remark or _TOTAL.fullmatch(label)):
             break
         if pc.any(pc.equal(cells.columns[place].take(rows[:-1]), label)).as_py():
@@ -165,15 +179,14 @@ def _without_footer(cells: Cells, rows: NDArray) -> NDArray:
 
 
 def _without_units(cells: Cells, rows: NDArray) -> NDArray:
-    """Drop a first row that has words above numbers, and no number at all."""
-    if len(rows) < 3 or any(map(_is_figure, row := cells.row(rows[0]))):
+    """Drop a first row that has words above the numbers, and is not a case without values."""
+    if len(rows) < 3 or _has_figure(row := cells.row(rows[0])):
         return rows
     kinds = _kinds(cells, rows[1:])
-    has_unit = any(cell and figures for cell, (figures, _) in zip(row, kinds, strict=True))
-    has_label = any(
-        cell in sample for cell, (figures, sample) in zip(row, kinds, strict=True) if not figures
-    )
-    return rows[1:] if has_unit and not has_label else rows
+    units = [cell for cell, (figures, _) in zip(row, kinds, strict=True) if figures and cell]
+    has_labels = sum(cell not in ("", "-") for cell in row if cell not in units)
+    is_units = len(set(units) - _NO_VALUE) > 1 or (units and not has_labels)
+    return rows[1:] if is_units else rows
 
 
 def _unique(names: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote, unquote
 
 from ..errors import ModelError
 from ..model.ensemble import Model
@@ -17,13 +18,15 @@ def recipe_text(columns: dict[str, list[Value]], description: dict[str, Any]) ->
 
     ``columns`` has each feature's real name and labels, since XGBoost cannot store all of them.
     """
-    return json.dumps({"version": VERSION, **description, "columns": columns})
+    text = json.dumps({"version": VERSION, **description, "columns": columns})
+    # XGBoost's JSON writer garbles some backslashes, so none is left.
+    return quote(text, safe=' "{}[]:,')
 
 
 def restore(model: Model, text: str) -> Model:
     """Give a model the names, labels and notes that it was trained with."""
     try:
-        description = json.loads(text)
+        description = json.loads(unquote(text))
         features = []
         for feature, (name, levels) in zip(
             model.features, description.pop("columns").items(), strict=True

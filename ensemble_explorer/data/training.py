@@ -23,7 +23,7 @@ _MAX_ROUNDS = 300
 _MAX_TREES = 1_500
 _TRIAL_ROWS = 100_000
 _SMALL_TABLE_CELLS = 30_000
-_FORBIDDEN_IN_NAMES = str.maketrans("[]<", "()_")
+_FORBIDDEN_IN_NAMES = str.maketrans("[]<\\", "()__")
 # Earlier releases cut non-ASCII labels short when they save them.
 _KEEPS_ANY_LABEL = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)
 
@@ -91,7 +91,7 @@ def fit_booster(
         },
         "notes": _notes(inputs, outcomes, trial, len(table)),
     } | ({"classes": outcomes.classes} if outcomes.classes else {})
-    levels = {
+    levels: dict[str, list[Any]] = {
         name: column.cat.categories.tolist() if column.dtype == "category" else []
         for name, column in inputs.columns.items()
     }

@@ -151,7 +151,9 @@ class Catalogue:
         try:
             return self._load(name, entry)
         except ExplorerError as error:
-            return without_folders(str(error), entry.paths)
+            message = without_folders(str(error), entry.paths)
+            is_named = any(path.name in message for path in entry.paths)
+            return message if is_named else f"{entry.paths[0].name}: {message}"
 
     def _load(self, name: str, entry: Entry) -> Model:
         args = self._args

@@ -1,11 +1,13 @@
 """Running the server of the `demo` and `serve` commands."""
 
 import asyncio
+import gc
 import inspect
 import os
 import secrets
 import signal
 import socket
+import threading
 import webbrowser
 from argparse import Namespace
 from typing import Any
@@ -45,14 +47,20 @@ def serve(args: Namespace) -> None:
     login, site, warming = login_settings(args), Site(args), Warming()
     port = _free_port(args.address, args.port)
     if args.num_procs == 1:
-        # Before listening, so that a bad file ends the command with its message. Several
-        # processes prepare after forking instead, which OpenMP and Dask do not survive.
+        # Before listening, so that a bad file or scheduler ends the command with its message.
         asyncio.set_event_loop(asyncio.new_event_loop())
         site.client  # noqa: B018
         warming.prepare(ee.demo if site.is_choice else site.only_model)
+        threading.Thread(target=warming.finish, name="explorer-warming", daemon=True).start()
+    else:
+        # Kernels survive a fork. OpenMP and Dask do not, so models wait for their first visitor.
+        warming.prepare(ee.demo)
+        warming.finish()
+    # A full collection would walk every library's objects, and stall all tabs while it does.
+    gc.freeze()
     parent = os.getpid()
     server = get_server(site.visit, **_settings(args, port), **login)
-    loop = server.io_loop
+    loop: Any = server.io_loop
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: loop.asyncio_loop.call_soon_threadsafe(loop.stop))
     if args.num_procs > 1:
@@ -64,7 +72,6 @@ def serve(args: Namespace) -> None:
         print(f"{TITLE} is running at {url} (Ctrl-C stops it)", flush=True)
         if not args.no_show:
             loop.run_in_executor(None, webbrowser.open, url)
-    warming.finish_in_background()
     loop.start()
 
 
@@ -106,5 +113,5 @@ def _free_port(address: str, wanted: int | None) -> int:
             with socket.create_server((address, port), family=family) as probe:
                 return probe.getsockname()[1]
         except (OSError, OverflowError) as error:
-            reason = os.strerror(error.errno) if getattr(error, "errno", 0) > 0 else str(error)
+            reason = str(error).partition(" (while")[0]
     raise DataError(f"Cannot listen on {address}:{port}: {reason}; choose another with --port.")

@@ -7,6 +7,7 @@ from functools import cache, cached_property, partial
 from typing import Any, NoReturn
 
 import panel as pn
+from panel.io.resources import LOCAL_DIST
 
 from ..errors import DataError, ExplorerError
 from ..importers.demos import demo
@@ -59,6 +60,7 @@ class Visit:
         self._site = site
         self._view: Any = None
         pn.state.on_session_destroyed(lambda _: self._close())
+        _keep_styles_local()
         names, demos = _query("model"), _query("demo")
         catalogue = site.catalogue
         if not site.is_choice:
@@ -108,6 +110,14 @@ class Visit:
         if self._view is not None:
             self._view.close()
             self._view = None
+
+
+def _keep_styles_local() -> None:
+    # Panel notes where its style sheets are only when it answers the request for the page. A
+    # session made by the websocket, in another process or after a slow load, would use its CDN.
+    folder = f"{pn.state.rel_path}/" if pn.state.rel_path else ""
+    if pn.state.curdoc is not None:
+        pn.state.curdoc.template_variables.setdefault("dist_url", folder + LOCAL_DIST)
 
 
 def _query(key: str) -> list[str]:

@@ -3,7 +3,6 @@
 import atexit
 import subprocess
 import sys
-import threading
 from collections.abc import Callable
 
 import ensemble_explorer as ee
@@ -36,11 +35,8 @@ class Warming:
         )
         atexit.register(self._compiler.terminate)
 
-    def finish_in_background(self) -> None:
+    def finish(self) -> None:
         """Load the search's kernels, once they have been compiled."""
-        threading.Thread(target=self._finish, name="explorer-warming", daemon=True).start()
-
-    def _finish(self) -> None:
         if self._compiler:
             self._compiler.wait()
         _search_once()

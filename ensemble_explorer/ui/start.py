@@ -19,7 +19,7 @@ from ..model.ensemble import Model
 from ..state.jobs import Job, Jobs
 from .markup import Node, checkbox, h, icon, icon_button, select
 from .start_uploads import SUFFIXES, Uploads, without_folders
-from .surface import Surface, asset
+from .surface import Actions, Surface, asset
 
 # `read_table`'s options: a label, and the choices (None for free text).
 _READING: dict[str, tuple[str, dict[str, Any] | None]] = {
@@ -74,7 +74,7 @@ class StartPage(pn.viewable.Viewer):
         self._target, self._busy, self._problem = "", "", ""
         self._excluded: set[str] = set()
         self._ticked: set[str] = set()
-        actions = {
+        actions: Actions = {
             "receive": self._receive,
             "remove": self._remove,
             "reading": self._set_reading,

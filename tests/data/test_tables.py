@@ -174,6 +174,15 @@ def test_labels_stay_labels(read):
     ]
 
 
+def test_rows_with_few_values_are_neither_units_nor_remarks(read):
+    table = read("name,a,b\nAnn,NA,?\nBob,1,2\nCy,3,4\nDi,,\n")
+    assert table.name.tolist() == ["Ann", "Bob", "Cy", "Di"]
+
+
+def test_a_title_may_be_as_wide_as_the_table(read):
+    assert read("Sales, north\n\nx,y\n1,2\n3,4\n").to_dict("list") == {"x": [1, 3], "y": [2, 4]}
+
+
 def test_short_rows_and_odd_names_read_as_in_pandas(read, tmp_path):
     table = read(",a,a,b\n0,1,2\n1,3,4,5\n2,6\n")
     assert_same(table, pd.read_csv(tmp_path / "table.csv"))

@@ -46,7 +46,7 @@ def saved(shop, tmp_path_factory):
 
 def test_only_columns_that_help_with_new_rows_are_used(saved):
     model, _ = saved
-    assert model.names == ("day_month", "day_weekday", "heat [°C]", "town", "sunny")
+    assert model.names == ("heat [°C]", "town", "sunny", "day_month", "day_weekday")
     assert model.feature("town").levels == ("Bonn", "Köln", "São Paulo")
     assert model.feature("day_month").format(7) == "July"
     assert model.notes[-1] == (
@@ -74,6 +74,15 @@ def test_xgboost_itself_opens_the_saved_file_and_agrees(tmp_path, suffix):
     assert "Another 11 had no value" in model.notes[0]
 
 
+def test_odd_names_and_labels_survive_saving(tmp_path):
+    rng = np.random.default_rng(0)
+    names = ["bell\a", 'say "50%41"', "a<b", "a_b", "東京", "C:\\users"]
+    table = pd.DataFrame({name: rng.choice(names, 60) for name in names}).assign(y=rng.random(60))
+    ee.train(table, "y", save=tmp_path / "model.json")
+    model = ee.load(tmp_path / "model.json", table)
+    assert {(*model.names,), (*model.features[0].levels,)} == {(*names,), (*sorted(names),)}
+
+
 def test_columns_can_be_excluded_and_kept(shop):
     model = ee.train(shop, "sales", exclude=["town", "day"], keep=["row", "cash"])
     assert model.names == ("row", "mnth", "heat [°C]", "sunny", "cash")
@@ -93,8 +102,8 @@ def test_the_stated_quality_is_that_of_unseen_rows_even_with_copies():
     ("name", "values", "task", "outputs", "title"),
     [
         ("quality", [3, 4, 5], None, ("quality",), "quality"),
-        ("quality", [3, 4, 5], "classification", ("3", "4", "5"), "3"),
-        ("class", [1, 2, 3], None, ("1", "2", "3"), "1"),
+        ("quality", [3, 4, 5], "classification", ("3", "4", "5"), "quality = 3"),
+        ("class", [1, 2, 3], None, ("1", "2", "3"), "class = 1"),
         ("sold", [0, 1], None, ("sold",), "sold = 1"),
         ("sold", [False, True], None, ("sold",), "sold = True"),
         ("state", ["fraud", "no fraud"], None, ("state",), "state = fraud"),
