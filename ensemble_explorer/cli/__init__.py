@@ -1,5 +1,7 @@
 """The ``ensemble-explorer`` command."""
 
+import atexit
+import gc
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -13,6 +15,8 @@ from .replies import ExitCode, Reply, complain, show
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
+    # Collecting numba's and pandas' objects on the way out would take a fifth of a quick command.
+    atexit.register(gc.freeze)
     try:
         parser = build_parser()
         args = parser.parse_args(arguments)

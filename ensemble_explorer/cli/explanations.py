@@ -1,7 +1,6 @@
 """The commands that explain a model."""
 
 from argparse import Namespace
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..model.numbers import format_number
 from ..model.saving import csv_text, write_atomically
 from .inputs import destination, open_model
 from .questions import data_row, starting_scenario
-from .replies import Reply, json_text, one_line
+from .replies import Reply, aligned, json_text, one_line
 
 _USUAL_RULES = 25
 
@@ -95,23 +94,20 @@ def _explanation(model: Model, point: Point, facts: dict[str, Any], against: str
     for name, share in sorted(facts["contributions"].items(), key=lambda item: -abs(item[1])):
         feature = model.feature(name)
         value = feature.with_unit(point[name])
-        rows.append([feature.title, value, f"{'+' if share > 0 else ''}{format_number(share, 3)}"])
+        rows.append(
+            [feature.title, value, f"{'-' if share < 0 else '+'}{format_number(abs(share), 3)}"]
+        )
     scale = "" if output.link == "identity" else ", on the score behind the prediction"
     return [
         f"{output.quantity}: {output.format(facts['prediction'])}",
         "",
         f"What makes the difference from {against} ({format_number(facts['baseline'])}{scale}):",
-        *_aligned(rows),
+        *aligned(rows),
         "",
         f"This point {'looks' if facts['realistic'] else 'does not look'} like the real rows.",
         *facts["objections"],
         f"The most similar rows are {', '.join(map(str, facts['similar_rows']))}.",
     ]
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    first, second, third = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return [f"  {name:{first}}  {value:{second}}  {share:>{third}}" for name, value, share in rows]
 
 
 def _deliver(reply: Reply, path: Path | None) -> Reply:

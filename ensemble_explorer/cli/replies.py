@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -39,6 +40,13 @@ def json_text(content: Any) -> str:
 def one_line(text: str) -> str:
     """Text that can neither control a terminal nor pose as several lines."""
     return _printable(text).replace("\n", "\\n")
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of an indented table."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in cells]
 
 
 def _printable(text: str) -> str:

@@ -13,12 +13,12 @@ from ..errors import ConstraintError
 from ..model.ensemble import Model
 from ..model.scenario_files import load_scenarios, save_scenarios
 from ..model.scenarios import Scenario, unused_name
+from ..search.results import SearchResult
 from .inputs import open_client, open_model
 from .questions import costs, starting_scenario
-from .replies import ExitCode, Reply, json_text
+from .replies import ExitCode, Reply, aligned, json_text, one_line
 
 _EXIT_CODES = {"infeasible": ExitCode.INFEASIBLE, "cancelled": ExitCode.CANCELLED}
-_HEADINGS = {"by_changes": "Best with at most {} changed", "alternatives": "Alternative {}"}
 
 
 def optimize(args: Namespace) -> Reply:
@@ -89,7 +89,9 @@ def _kept_scenarios(model: Model, args: Namespace) -> list[Scenario]:
     return load_scenarios(path, model) if path.exists() else []
 
 
-def _keep(found: Any, asked: Scenario, kept: list[Scenario], model: Model, args: Namespace) -> None:
+def _keep(
+    found: SearchResult, asked: Scenario, kept: list[Scenario], model: Model, args: Namespace
+) -> None:
     if args.save_scenario is None or found.point is None:
         return
     name = args.save_as or unused_name(asked.name, [scenario.name for scenario in kept])
@@ -97,13 +99,36 @@ def _keep(found: Any, asked: Scenario, kept: list[Scenario], model: Model, args:
     save_scenarios(args.save_scenario, model, [*(s for s in kept if s.name != name), answer])
 
 
-def _reply(found: Any, lists: Mapping[str, Sequence[Any]], args: Namespace) -> Reply:
+def _reply(
+    found: SearchResult, lists: Mapping[str, Sequence[SearchResult]], args: Namespace
+) -> Reply:
     code = _EXIT_CODES.get(found.status, ExitCode.ANSWERED)
     if args.json:
         more = {key: [result.to_dict() for result in results] for key, results in lists.items()}
         return Reply(json_text(found.to_dict() | more), code)
-    parts = [found.summary()]
-    for key, results in lists.items():
-        for number, result in enumerate(results, 1):
-            parts.append(f"{_HEADINGS[key].format(number)}\n{result.summary()}")
+    parts = [_described(found, with_unchanged=found.target is None)]
+    for result in lists.get("by_changes", ()):
+        heading = f"With at most {result.limits.max_changes} changed:"
+        parts.append(f"{heading} {_described(result, with_unchanged=False)}")
+    for number, result in enumerate(lists.get("alternatives", ()), 1):
+        parts.append(f"Alternative {number}: {_described(result, with_unchanged=False)}")
     return Reply("\n\n".join(parts), code)
+
+
+def _described(found: SearchResult, *, with_unchanged: bool) -> str:
+    model, changed = found.model, {change.feature for change in found.changes}
+    rows = []
+    for name, value in (found.point or {}).items():
+        feature = model.feature(name)
+        if name in changed or with_unchanged:
+            before = feature.with_unit(found.start[name]) if name in changed else "(unchanged)"
+            leeway = "(locked)" if name in found.limits.locked else found.leeway[name].text
+            rows.append([feature.title, feature.with_unit(value), before, leeway])
+    if found.point is None or not rows:
+        return one_line(found.summary())
+    outcomes = zip(
+        model.output_info, *model.predict([found.point, found.start]).reshape(2, -1), strict=True
+    )
+    ends = [[output.quantity, *map(output.format, both), ""] for output, *both in outcomes]
+    table = aligned([["", "Answer", "Start", "Same result with"], *rows, [""] * 4, *ends])
+    return "\n".join([one_line(found.summary()), "", *table])

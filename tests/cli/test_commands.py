@@ -29,14 +29,15 @@ GRID = pd.DataFrame(
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("commands"), np.random.default_rng(0)
-    table = GRID.copy()
+    table, outcomes = GRID.copy(), {}
     for name in ("gain", "cost"):
-        outcome = GRID.iloc[:, :3].sum(axis=1) + 3 * rng.normal(size=len(GRID))
-        rows = xgboost.DMatrix(GRID, outcome + GRID.kind.cat.codes, enable_categorical=True)
+        trend = GRID.iloc[:, :3].sum(axis=1) + GRID.kind.cat.codes
+        outcomes[name] = trend + 3 * rng.normal(size=len(GRID))
+        rows = xgboost.DMatrix(GRID, outcomes[name], enable_categorical=True)
         booster = xgboost.train({"max_depth": 4}, rows, 10)
         booster.save_model(folder / f"{name}.json")
         table[name] = booster.predict(rows).astype(float)
-    table.to_csv(folder / "table.csv", index=False)
+    table.assign(**outcomes).to_csv(folder / "table.csv", index=False)
     return SimpleNamespace(folder=folder, table=table)
 
 
@@ -195,7 +196,7 @@ def test_control_characters_in_names_never_reach_the_terminal(command, line):
         ("optimize MODEL --range x=1-3", "LOW:HIGH"),
         ("optimize MODEL --range x=3:1", "lower end first"),
         ("optimize MODEL --range x=1,5:3", "not a number"),
-        ("optimize MODEL --relation x*y<=3", "linear"),
+        ("optimize MODEL --relation x*y<=3", "by numbers only"),
         ("optimize MODEL --row 9999", "from 1 to 648"),
         ("optimize MODEL --time-limit -1", "limit"),
         ("optimize MODEL --time-limit nan", "limit"),
