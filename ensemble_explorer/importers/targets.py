@@ -1,5 +1,6 @@
 """Finding the column of real outcomes, and naming a model's outputs after it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,10 @@ _ENOUGH_ROWS = 10
 
 # What the predictions must explain of a column before it is taken for the target unasked.
 _LEAST_R2 = 0.25
+_MOST_BIAS = 0.4  # In standard deviations.
 _LEAST_SQUARED_CORRELATION = 0.15
+
+_PREDICTION = re.compile("pred|fitted|hat$|forecast|estimate|model", re.IGNORECASE)
 
 
 def with_target(model: Model, target: str | None) -> Model:
@@ -42,7 +46,8 @@ def with_target(model: Model, target: str | None) -> Model:
         shares = {
             n: explained_share(model, predictions, sample[n]) for n in others[:_MAX_CANDIDATES]
         }
-        target = max(shares, key=shares.__getitem__)
+        # A model's file is often named after what it predicts.
+        target = max(shares, key=lambda name: shares[name] * (1 + 99 * (name == model.name)))
         if shares[target] <= 0:
             return model
     classes = _classes(model, predictions, sample[target])
@@ -82,12 +87,13 @@ def explained_share(model: Model, predictions: Floats, column: pd.Series) -> flo
         if _is_classifier(model) or not pd.api.types.is_numeric_dtype(column.dtype):
             return 0.0
         outcomes = column.to_numpy(np.float64)
-        errors = ((outcomes[:, None] - predictions) ** 2).mean(axis=0) / outcomes.var()
+        misses = (outcomes[:, None] - predictions) / outcomes.std()
+        errors, bias = (misses**2).mean(axis=0), np.abs(misses.mean(axis=0)).min()
     is_one_quantity = len(errors) == 1 or model.outputs[0].startswith("quantile")
-    if not is_one_quantity or not errors.min() <= 1 - _LEAST_R2:
+    if not is_one_quantity or not (errors.min() <= 1 - _LEAST_R2 and bias <= _MOST_BIAS):
         return 0.0
-    # A column that repeats the predictions is the target only if nothing else is.
-    return _LEAST_R2 / 2 if errors.min() < 1e-8 else float(1 - errors.min())
+    is_stored_prediction = errors.min() < 1e-4 and _PREDICTION.search(str(column.name))
+    return 0.0 if is_stored_prediction else float(1 - errors.min())
 
 
 def _is_classifier(model: Model) -> bool:

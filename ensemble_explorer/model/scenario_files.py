@@ -112,7 +112,7 @@ def _check_size(content: bytes, source: str) -> None:
 def _of_known_version(document: Document, source: str) -> Document:
     if document.get("version") != VERSION:
         raise DataError(
-            f"{source} has format version {str(document.get('version'))[:20]}, but this release "
+            f"{source} has format version {repr(document.get('version'))[:20]}, but this release "
             f"reads version {VERSION}; upgrade Ensemble Explorer."
         )
     return document

@@ -73,8 +73,9 @@ def test_a_nameless_model_refuses_columns_that_cannot_be_its_own():
 
 def test_the_target_is_the_column_that_the_model_predicts():
     estimator = fitted(X)
-    extra = {"id": np.arange(len(X)), "twice": 2 * y, "guess": estimator.predict(X)}
+    extra = {"id": np.arange(len(X)), "twice": 2 * y, "predicted": estimator.predict(X)}
     assert ee.load(estimator, X.assign(**extra, price=y)).target == "price"
+    assert ee.load(estimator, X.assign(cost=extra["predicted"], price=y)).target == "cost"
     assert ee.load(estimator, X.assign(id=extra["id"], twice=2 * y)).target is None
     with pytest.raises(ee.ExplorerError, match="did you mean 'price'"):
         ee.load(estimator, X.assign(price=y), target="prise")

@@ -1,0 +1,1 @@
+"""The standalone HTML report, which the page and `write_report` both hand out."""
