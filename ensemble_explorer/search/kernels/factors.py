@@ -3,7 +3,7 @@
 from ...model._kernels import goes_left
 from ...model.compiling import inner_kernel
 from ...model.trees import IN_SET, LEAF, Trees
-from .lanes import LANES, lowest_bit
+from .lanes import LANES, at_least, filled, highest, load, lowest_bit, store
 from .layout import NONE, Goal, Space
 
 
@@ -51,30 +51,28 @@ def _unfold(trees: Trees, goal: Goal, space: Space, depth: int, factor: int) -> 
     """Replace a factor's live lanes by finer ones, unfolding the highest first."""
     outcomes, level = space.outcomes[depth, factor], space.levels[depth]
     nodes, values = space.lane_nodes[level.lanes], space.lane_values[level.lanes]
+    store(space.lane_values, level.lanes, filled(0))
     count, live, folded = 0, outcomes.live, 0
     while live:
         node = trees.roots[goal.factors[factor].tree]
         if outcomes.lanes != NONE:
-            node = space.lane_nodes[outcomes.lanes, lowest_bit(live)]
-        nodes[count], values[count] = _settle(trees, goal, space, depth, factor, node)
-        folded |= int(trees.feature[nodes[count]] != LEAF) << count
+            node = int(space.lane_nodes[outcomes.lanes, lowest_bit(live)])
+        node, values[count] = _settle(trees, goal, space, depth, factor, node)
+        nodes[count], folded = node, folded | int(trees.feature[node] != LEAF) << count
         count += 1
         live &= live - 1
     while folded and count < LANES:
-        lane, others = lowest_bit(folded), folded
-        while len(goal.extremes) and others:
-            if values[lowest_bit(others)] > values[lane]:
-                lane = lowest_bit(others)
-            others &= others - 1
+        lane = lowest_bit(folded)
+        if len(goal.extremes):
+            lanes = load(space.lane_values, level.lanes)
+            lane = lowest_bit(folded & at_least(lanes, highest(lanes, folded)))
         folded ^= 1 << lane
-        parent = nodes[lane]
+        parent = int(nodes[lane])
         for side in range(2):
             child, place = (trees.right[parent], count) if side else (parent + 1, lane)
-            nodes[place], values[place] = _settle(trees, goal, space, depth, factor, child)
-            folded |= int(trees.feature[nodes[place]] != LEAF) << place
+            node, values[place] = _settle(trees, goal, space, depth, factor, child)
+            nodes[place], folded = node, folded | int(trees.feature[node] != LEAF) << place
         count += 1
-    for lane in range(count, LANES):
-        values[lane] = 0
     space.folded[level.lanes] = folded
     outcomes.lanes, outcomes.live = level.lanes, ((1 << count) - 1)
     level.lanes += 1
@@ -84,20 +82,17 @@ def _unfold(trees: Trees, goal: Goal, space: Space, depth: int, factor: int) -> 
 def _list_splits(trees: Trees, space: Space, depth: int, root: int, lanes: int, live: int) -> int:
     """Fill ``space.splits`` with each undecided split above a lane: node, left and right lanes."""
     splits, nodes = space.splits, space.lane_nodes[lanes]
-    waiting = len(splits) - 1
+    positions, waiting = load(space.lane_nodes, lanes), len(splits) - 1
     splits[waiting, 0], splits[waiting, 1] = root, live
     count = 0
     while waiting < len(splits):
         node, below = splits[waiting, 0], splits[waiting, 1]
         waiting += 1
         while nodes[lowest_bit(below)] != node:
-            left, rest = 0, below
-            while rest:
-                left |= int(nodes[lowest_bit(rest)] < trees.right[node]) << lowest_bit(rest)
-                rest &= rest - 1
-            right = below & ~left
-            may_left, may_right = _open_sides(trees, space, depth, node)
-            if (left and may_right) or (right and may_left):
+            # In preorder, the right subtree is the nodes from the right child on.
+            right = below & at_least(positions, trees.right[node])
+            left = below & ~right
+            if (left and right) or _open_sides(trees, space, depth, node)[int(left != 0)]:
                 splits[count, 0], splits[count, 1], splits[count, 2] = node, left, right
                 count += 1
             if left and right:

@@ -148,7 +148,8 @@ class Space(NamedTuple):
     levels, spans, outcomes, rows, bounds, prices : (levels, ...)
         Per level, and then per feature, factor, row, row, and row and budget.
     edges, runs, lane_values, lane_nodes, folded
-        Stacks, on which each level adds to its parent's part.
+        Stacks, on which each level adds to its parent's part. Nodes are floats so that they
+        can be compared as vectors, and ``folded`` marks the lanes that are subtrees.
     shifted : (factors, LANES)
         The current node's lane values with their messages added.
     blocks, slots, degrees, following, votes
@@ -170,7 +171,7 @@ class Space(NamedTuple):
     edges: Records
     runs: Records
     lane_values: Floats
-    lane_nodes: Ints
+    lane_nodes: Floats
     folded: NDArray[np.int64]
     shifted: Floats
     blocks: Records
