@@ -1,11 +1,10 @@
 """A small boosted classifier that tells real rows from rows with shuffled columns.
 
-XGBoost is not used here. It takes longer to import than this takes to run, and it needs several
-times as many trees, each of which a search would have to bound: shuffling leaves every column's
-own distribution intact, so a greedy first split is a blind one. Here it looks a level ahead.
+XGBoost is not used here. It takes longer to import than this takes to run, and it needs more
+trees, each of which a search would have to bound: shuffling leaves every column's own
+distribution intact, so a greedy first split is a blind one. Here it looks a level ahead.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,16 +15,17 @@ from ..model.numbers import Floats
 Answers = NDArray[np.bool_]
 Sums = NDArray[np.float32]
 
-_TREES, _DEPTH, _RATE = 20, 3, 0.9
+_TREES, _DEPTH, _RATE = 30, 4, 0.7
 _SMALL_TABLE = 600
 _ROOTS_TRIED = 12
 _FAKES_PER_ROW = 3
+_CAPPED = 0.3  # The quantile of real rows above which a tree gives no more credit.
 _LEAST_EVIDENCE = 4.0  # In log-likelihood of unseen rows.
 # Gradients are whole multiples of 1 / _UNIT, so that float32 adds them exactly in any order and
 # every machine learns the same trees.
 _UNIT = 256
-_DAMPING = 2.0 * _UNIT
-_LEAST_GAIN = 6.0 * _UNIT
+_DAMPING = 0.5 * _UNIT
+_LEAST_GAIN = 2.0 * _UNIT
 
 
 @dataclass(frozen=True)
@@ -44,40 +44,59 @@ def _scores(tree: Fork | float, answers: Answers) -> Floats:
     return np.where(answers[tree.question], _scores(tree.yes, answers), _scores(tree.no, answers))
 
 
-def margins_of(trees: Sequence[Fork], answers: Answers) -> Floats:
-    """The sum of the trees for each row; the higher, the more like a real one."""
-    return sum((_scores(tree, answers) for tree in trees), np.zeros(answers.shape[1]))
+def learn(real: Answers, tempting: Answers, columns: NDArray[np.intp]) -> tuple[list[Fork], Floats]:
+    """Learn to tell ``real`` (questions, rows) from shuffled copies and from ``tempting`` fakes.
 
-
-def learn(real: Answers, columns: NDArray[np.intp]) -> tuple[list[Fork], Floats]:
-    """Learn from ``real`` (questions, rows); ``columns`` is what each question is about.
-
-    Returns the trees, and the margins of real rows under trees that never saw them.
+    ``columns`` is what each question is about. Returns the trees, and the margins of real rows
+    under trees that never saw them.
     """
     # A small table cannot spare a third of its rows, and is quick to learn several times.
     small = real.shape[1] < _SMALL_TABLE
     thirds = np.arange(real.shape[1]) % 3
-    fits, gains = [], np.zeros(_TREES + 1)
+    margins, evidence = [], np.zeros(_TREES + 1)
     for third in range(3 if small else 1):
-        trees, unseen = _boost(real[:, thirds != third], columns, _TREES), real[:, thirds == third]
-        fits.append((trees, unseen))
+        seen, unseen = real[:, thirds != third], real[:, thirds == third]
+        trees = _boost(seen, tempting, columns)
         checks, is_real = _with_fakes(unseen, columns)
         steps = np.cumsum([np.zeros(len(is_real)), *(_scores(t, checks) for t in trees)], axis=0)
-        gains += _loss(steps[0], is_real) - _loss(steps, is_real)
-    # Columns that have nothing to do with each other must not be given a pattern by luck.
-    count = int(gains.argmax()) if gains.max() > _LEAST_EVIDENCE else 0
-    margins = np.concatenate([margins_of(trees[:count], unseen) for trees, unseen in fits])
-    return (_boost(real, columns, count) if small else trees[:count]), margins
+        evidence += _loss(steps[0], is_real) - _loss(steps, is_real)
+        trees = _penalties(trees, seen)
+        margins.append(np.sum([_scores(tree, unseen) for tree in trees], axis=0))
+    # If columns have nothing to do with each other, every combination is as good as another.
+    if evidence.max() < _LEAST_EVIDENCE:
+        return [], np.zeros(real.shape[1])
+    if small:
+        trees = _penalties(_boost(real, tempting, columns), real)
+    return trees, np.concatenate(margins)
 
 
-def _boost(real: Answers, columns: NDArray[np.intp], count: int) -> list[Fork]:
+def _boost(real: Answers, tempting: Answers, columns: NDArray[np.intp]) -> list[Fork]:
     answers, is_real = _with_fakes(real, columns)
+    rows = real.shape[1]
+    answers[:, -rows:] = tempting[
+        :, np.random.default_rng(0).integers(tempting.shape[1], size=rows)
+    ]
     grower, trees, margins = _Grower(answers), [], np.zeros(len(is_real))
-    for _ in range(count):
+    for _ in range(_TREES):
         chances = 1 / (1 + _FAKES_PER_ROW * np.exp(-margins))
         trees.append(grower.grow(is_real - chances, chances * (1 - chances)))
         margins += _scores(trees[-1], answers)
     return trees
+
+
+def _penalties(trees: list[Fork], real: Answers) -> list[Fork]:
+    """The trees with their best leaves lowered to what ordinary rows get.
+
+    Otherwise a search pays for an odd combination with a bonus from inputs that it has no use for.
+    """
+
+    def capped(tree: Fork, cap: float) -> Fork:
+        sides = (
+            capped(s, cap) if isinstance(s, Fork) else min(s, cap) for s in (tree.yes, tree.no)
+        )
+        return Fork(tree.question, *sides)
+
+    return [capped(tree, float(np.quantile(_scores(tree, real), _CAPPED))) for tree in trees]
 
 
 def _loss(margins: Floats, is_real: NDArray[np.bool_]) -> Floats:

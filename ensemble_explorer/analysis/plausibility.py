@@ -1,5 +1,6 @@
 """Learning, as a tree ensemble, how plausible a combination of inputs is."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..model.ensemble import Model
-from ..model.features import Feature
+from ..model.features import Feature, Segments
 from ..model.grid import RawTrees, build_trees
 from ..model.numbers import roundest_between
 from ..model.outputs import Output
@@ -24,6 +25,7 @@ _MOST_FEATURES, _MOST_QUESTIONS, _QUESTIONS_PER_FEATURE = 100, 600, 15
 _REJECTED = 0.02
 # How far beyond the data's range a value may lie, as a share of that range.
 _SLACK = 0.1
+_GENERATIONS, _BREEDING_WALKS = 12, 1_500_000
 
 
 @dataclass(frozen=True)
@@ -73,10 +75,36 @@ def _combinations(model: Model) -> tuple[list[_Question], list[Fork | float], fl
     columns = np.array([question.feature for question in questions], np.intp)
     if len(rows) < _FEWEST_ROWS or len(set(columns)) < 2:
         return [], [], -1.0
-    trees, margins = learn(np.array([answers for _, answers in asked]), columns)
+    real = np.array([answers for _, answers in asked])
+    donors = _tempting_mixtures(model, model.data_cells[rows])
+    trees, margins = learn(real, np.take_along_axis(real, donors.T[columns], axis=1), columns)
     lowest_passed = np.sort(margins)[int(_REJECTED * len(margins)) - 1]
     # The cut stays clear of a margin that rows have, so that rounding cannot decide.
     return questions, [*trees], float(lowest_passed) - 1e-6
+
+
+def _tempting_mixtures(model: Model, cells: Segments) -> NDArray[np.int64]:
+    """Mixtures of rows, bred for extreme predictions: where a search will test the classifier.
+
+    Each is given as the row from which it takes each feature, shape (mixtures, features).
+    """
+    rng, width = np.random.default_rng(0), cells.shape[1]
+    goals = list(itertools.product(range(len(model.outputs))[:3], (1, -1)))
+    work = len(goals) * _GENERATIONS * (model.n_trees + width)
+    brood = min(max(_BREEDING_WALKS // work, 60), 600)
+    bred = []
+    for output, sign in goals:
+        parents = np.arange(len(cells))[:, None]
+        for _ in range(_GENERATIONS):
+            children = np.take_along_axis(
+                parents, rng.integers(len(parents), size=(brood, width)), 0
+            )
+            mutated = rng.random(children.shape) < 0.1
+            children[mutated] = rng.integers(len(cells), size=mutated.sum())
+            margins = model.margins(np.take_along_axis(cells, children, 0))[:, output]
+            parents = children[np.argsort(sign * margins, kind="stable")[: brood // 6]]
+            bred.append(parents)
+    return np.concatenate(bred)
 
 
 def _ask(
@@ -98,9 +126,14 @@ def _ask(
         yield _Question(index), ~np.isnan(numbers)
     above = np.arange(1, len(distinct))
     if len(above) > count:
-        marks = np.quantile(present, np.linspace(0, 1, count + 2)[1:-1], method="lower")
+        # Shares from 1% to 99%, closer together in the tails.
+        shares = 0.5 - 0.49 * np.cos(np.linspace(0, np.pi, count))
+        marks = np.quantile(present, shares, method="lower")
         above = np.unique(distinct.searchsorted(marks, "right").clip(max=len(distinct) - 1))
-    for cut in roundest_between(np.nextafter(distinct[above - 1], np.inf), distinct[above]):
+    lower, upper = distinct[above - 1], distinct[above]
+    # The model's own cut serves where it has one: two cuts side by side would leave a sliver.
+    own = feature.edges[feature.edges.searchsorted(lower, "right")]
+    for cut in np.where(own <= upper, own, roundest_between(np.nextafter(lower, np.inf), upper)):
         yield _Question(index, cut), numbers < cut
 
 

@@ -79,6 +79,12 @@ def test_the_mask_says_what_accepts_says_of_each_moved_point():
                 assert mask[feature.segment(value)] == realism.accepts(moved)
 
 
+def test_the_classifier_leaves_no_sliver_beside_the_models_cuts():
+    model = ee.demo()
+    for own, judged in zip(model.features, ee.realism_of(model).classifier.features, strict=True):
+        assert np.diff(np.union1d(own.cuts, judged.cuts)).min() > 1e-4
+
+
 def test_learning_is_repeatable(model):
     first, again = ee.realism_of(model), ee.realism_of(replace(model))
     assert first is ee.realism_of(model) and again is not first
