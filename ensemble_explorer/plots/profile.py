@@ -1,5 +1,6 @@
 """Local dependence, reduced to the bars and the shared scale that the feature charts draw."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -10,7 +11,7 @@ from ..model.ensemble import Model
 from ..model.features import Segments
 from ..model.numbers import Floats, format_number
 from ..model.outputs import Output
-from .axis import Axis, Bars, Groups, axis_of, round_values, short_number
+from .axis import Axis, Bars, Groups, axis_of, round_step, round_values, short_number
 
 _DENSITY_BINS = 60
 _DENSITY_ROWS = 20_000
@@ -103,7 +104,8 @@ class Scale:
         span = high - low
         if span <= 1e-9 * abs(high):
             span = abs(high) or 1.0
-        floor, ceiling = low - span / 5, high + span / 12
+        step = round_step(span, 10)
+        floor, ceiling = low - span / 5, math.ceil((high + span / 20) / step) * step
         if output.probability:
             return cls(0.0, 1.0 if high > 0.6 else max(ceiling, 0.001))
         return cls(0.0 if 0 <= low < span * 0.6 else floor, ceiling)

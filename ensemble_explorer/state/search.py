@@ -5,11 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import param
 
 from ..model.compiling import on_first_compilation
 from ..model.constraints import Constraints
-from ..model.features import Point
+from ..model.features import Feature, Point, same_value
 from ..search.alternatives import alternatives, best_by_changes
 from ..search.optimum import optimize
 from ..search.progress import Progress
@@ -169,6 +170,17 @@ class SearchState(param.Parameterized):
         if self.explorer.result is not None:
             return self.explorer.result.point
         return self.trace[-1].point if self.trace else None
+
+    def changed_features(self, point: Point) -> list[Feature]:
+        """What differs from the start at a found point; first what would be missed most."""
+        model, start = self.explorer.model, self.question.start
+        changed = [i for i, n in enumerate(model.names) if not same_value(start[n], point[n])]
+        cells = np.tile(model.cell(point), (len(changed) + 1, 1))
+        cells[np.arange(len(changed)), changed] = model.cell(start)[changed]
+        output = model.output_index(self.question.output)
+        predictions = model.apply_link(model.margins(cells))[:, output]
+        order = np.argsort(-np.abs(predictions[:-1] - predictions[-1]), kind="stable")
+        return [model.features[changed[place]] for place in order]
 
     def apply(self) -> None:
         """Move to `best_point`."""

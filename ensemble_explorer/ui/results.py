@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..model.features import Point, same_value
+from ..model.features import Point
 from ..model.outputs import Output
 from ..search.leeway import Leeway
 from ..search.progress import Progress
@@ -219,26 +219,29 @@ def _headline(search: SearchState, output: Output, prediction: float, start: flo
 
 
 def _changes(search: SearchState, point: Point, leeway: dict[str, Leeway]) -> Node:
-    start, rows = search.question.start, []
-    for feature in search.explorer.model.features:
-        before, after = start[feature.name], point[feature.name]
-        if same_value(before, after):
-            continue
-        rows.append(
+    start = search.question.start
+    rows = [
+        h(
+            "li",
+            h("span.name", feature.title),
             h(
-                "li",
-                h("span.name", feature.title),
-                h(
-                    "span.move",
-                    h("span.muted", f"{feature.format(before)} → "),
-                    h("b", feature.with_unit(after)),
-                ),
-                feature.name in leeway
-                and h("span.leeway", f"same result for {leeway[feature.name].text}"),
-            )
+                "span.move",
+                h("span.muted", f"{feature.format(start[feature.name])} → "),
+                h("b", feature.with_unit(point[feature.name])),
+            ),
+            _leeway(leeway.get(feature.name)),
         )
+        for feature in search.changed_features(point)
+    ]
     heading = h("h3", counted(len(rows), "change") if rows else "No changes")
     return h(".changes", heading, h("ul", rows), key="changes")
+
+
+def _leeway(leeway: Leeway | None) -> Node | None:
+    if leeway is None:
+        return None
+    has_room = len(leeway.levels) > 1 or leeway.low < leeway.high
+    return h("span.leeway", f"same result for {leeway.text}" if has_room else "exactly this")
 
 
 def _variants(search: SearchState, output: Output) -> Node:

@@ -92,7 +92,7 @@ def test_drag_lock_limit_search_apply(visit):
     press(tab, "Highest")
     expect(result).to_contain_text("Proven best", timeout=120_000)
     expect(result).to_contain_text(output.format(best))
-    expect(result).to_contain_text("same result for")
+    expect(result.locator(".leeway")).to_have_count(len(state.result.changes))
     press(tab, "Apply")
     assert state.prediction == pytest.approx(best)
     expect(shown_prediction(tab)).to_have_text(output.format(best))
