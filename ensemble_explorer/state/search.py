@@ -101,11 +101,17 @@ class SearchState(param.Parameterized):
         self.dismiss()
         self.explorer.tell(message)
 
+    def ask_again(self) -> None:
+        """Put the same question from where the visitor now is, within the present limits."""
+        if self.question is not None:
+            self.explorer.output = self.question.output
+            self.ask(self.question.goal, self.question.target)
+
     def release_blocker(self) -> None:
         """Lift the limit that is most in the way of the target, and try again."""
         if self.answer is not None and self.answer.blocker:
             self.explorer.constraints = self.answer.blocker.limits
-            self.ask(self.question.goal, self.question.target)
+            self.ask_again()
 
     def cancel(self) -> None:
         """Stop searching, and keep the best that was found."""

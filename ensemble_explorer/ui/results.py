@@ -119,12 +119,15 @@ def _convergence(trace: Sequence[Progress], output: Output) -> Node | None:
 def _finished(search: SearchState, output: Output) -> list[Any]:
     state, result = search.explorer, search.explorer.result
     badge, words = _verdict(search, result, output)
-    outdated = search.question.limits != state.constraints
+    if outdated := search.question.limits != state.constraints:
+        badge = h("span.badge.warn", icon("warning"), "Out of date")
+        words = "The locks or limits have changed since."
     return [
         result.point and _headline(search, output, result.prediction, result.start_prediction),
         h(
             ".row.wrap",
             badge,
+            outdated and h("button.link.small", "Search again", on_click=("again",)),
             result.point
             and result.realistic is False
             and h("span.badge.warn", icon("warning"), "Unlike the real data"),
@@ -133,7 +136,6 @@ def _finished(search: SearchState, output: Output) -> list[Any]:
         h("p.muted.small", words),
         result.point and _other_outputs(search, result.point),
         result.blocker and not outdated and _blocker(result.blocker, output),
-        outdated and h("p.advice", "The locks or limits have changed since. Search again."),
         result.status != "optimal"
         and search.question.target is None
         and result is search.answer

@@ -36,6 +36,7 @@ class SearchPanel(pn.viewable.Viewer):
                 "dismiss": self.search.dismiss,
                 "apply": self.search.apply,
                 "release": self.search.release_blocker,
+                "again": self.search.ask_again,
                 "vary": self.search.vary,
                 "variant": self._show_variant,
                 "fold": lambda part: self._unfolded.symmetric_difference_update({part}),
@@ -52,7 +53,7 @@ class SearchPanel(pn.viewable.Viewer):
         state.param.watch(self._follow_point, "point")
 
     def __panel__(self) -> pn.Column:
-        return with_notice(self.state, self.body, min_height=420, min_width=300)
+        return with_notice(self.state, self.body, min_height=320, min_width=300)
 
     def _follow_point(self, *_: Any) -> None:
         applied = self.search.best_point == self.state.point

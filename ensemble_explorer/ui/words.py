@@ -18,7 +18,7 @@ def difference(output: Output, before: float, after: float) -> Node:
         return h("span.muted", "no change")
     size = abs(after - before)
     if output.probability:
-        text = f"{format_number(100 * size, 2)} points"
+        text = f"{format_number(100 * size, 3)} points"
     else:
         text = f"{format_number(size, 3)} {output.unit}".rstrip()
     return h("span.higher", f"+{text}") if after > before else h("span.lower", f"−{text}")

@@ -106,6 +106,7 @@ def test_drag_lock_limit_search_apply(visit):
     expect(result).to_contain_text("Out of reach")
     expect(result).to_contain_text("would help most")
     press(tab, "Reset")
+    expect(result).to_contain_text("Out of date")
     enter(tab, "Target", str(best - 0.01))
     expect(result).to_contain_text("Proven smallest change")
     press(tab, "Apply")
