@@ -138,6 +138,8 @@ def visit(browser, site, caplog):
         page.wait_for_function("window.Bokeh?.documents[0]?.is_idle")
         tab = Visit(page, *site.built.pop())
         tab.settle()
+        tab.run(lambda: None)  # Boards draw once the server has heard that the page is ready.
+        tab.settle()
         return tab
 
     yield open_tab
@@ -145,4 +147,5 @@ def visit(browser, site, caplog):
         context.close()
     records = caplog.get_records("call")
     faults += [record.getMessage() for record in records if record.levelno >= logging.ERROR]
-    assert not faults
+    # An earlier test's tab may have closed while the server was writing to it.
+    assert not [fault for fault in faults if "WebSocketClosedError" not in fault]

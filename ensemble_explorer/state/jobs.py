@@ -88,6 +88,7 @@ class Jobs:
         job.report = self._reporter(key, job, progress)
 
         def perform() -> None:
+            outcome: Callable[[], object]
             try:
                 outcome = partial(done, work(job))
             except ExplorerError as error:

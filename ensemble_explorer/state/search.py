@@ -58,7 +58,7 @@ class SearchState(param.Parameterized):
         if target is None:
             find = partial(optimize, explorer.model, asked.limits, goal=goal, start=asked.start)
         else:
-            bound = {"at_least" if goal == "max" else "at_most": target}
+            bound: dict[str, Any] = {"at_least" if goal == "max" else "at_most": target}
             find = partial(
                 counterfactual,
                 explorer.model,

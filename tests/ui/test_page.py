@@ -229,6 +229,7 @@ def test_a_wide_model_scrolls_stays_live_in_a_long_search_and_fills_a_wall(visit
 def test_a_closed_tab_stops_its_work_and_is_freed(visit):
     model = random_model(0)
     tab = visit(lambda: ee.explore(model))
+    expect(slider(tab, "x0")).to_be_visible()
     jobs, gone = tab.view.state.jobs, weakref.ref(tab.view.state)
     jobs.run("endless", lambda job: job.cancel.wait(60), print)
     tab.page.close()
