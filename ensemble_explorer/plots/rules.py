@@ -11,7 +11,6 @@ import pandas as pd
 from ..model.ensemble import Model
 from ..rules.extraction import rule_fidelity
 from ..rules.ruleset import RuleSet
-from ..rules.wording import percent
 from .notebook import prepare_notebook
 from .shapes import HIGHER, LOWER, NEUTRAL
 
@@ -20,7 +19,7 @@ _PLACES = {
     "deviation_data": ("unseen real rows", "solid"),
     "deviation_uniform": ("random points", "dashed"),
 }
-_COUNT = hv.Dimension("rules", label="Number of rules, and the reduction from one per path")
+_COUNT = hv.Dimension("rules", label="Number of rules, and the reduction against the model's paths")
 _DEVIATION = hv.Dimension("deviation", label="Mean deviation (% of range)")
 _TOOLTIPS = [
     ("Rules", "@rules"),
@@ -80,7 +79,7 @@ def _ticks(curve: pd.DataFrame) -> list[tuple[int, str]] | None:
     paths = curve["rules"].iloc[0] / (1 - curve["reduction"].iloc[0])
     powers = range(math.ceil(math.log10(curve["rules"].max())) + 1)
     counts = [factor * 10**power for power in powers for factor in (1, 3)]
-    return [(n, f"{n:,}\n{percent(1 - n / paths)} fewer") for n in counts if n < paths]
+    return [(n, f"{n:,}\n−{1 - n / paths:.1%}") for n in counts if n < paths]
 
 
 def _blend_in(plot: Any, _: Any) -> None:
@@ -88,15 +87,17 @@ def _blend_in(plot: Any, _: Any) -> None:
     figure = plot.state
     figure.update(background_fill_color=None, border_fill_color=None, outline_line_color=None)
     figure.output_backend = "canvas"
-    figure.grid.update(grid_line_color=NEUTRAL, grid_line_alpha=0.2)
-    figure.axis.update(
-        axis_line_color=NEUTRAL,
-        major_tick_line_color=None,
-        minor_tick_line_color=None,
-        major_label_text_color=NEUTRAL,
-        axis_label_text_color=NEUTRAL,
-        axis_label_text_font_style="normal",
-    )
+    for grid in figure.grid:
+        grid.update(grid_line_color=NEUTRAL, grid_line_alpha=0.2)
+    for axis in figure.axis:
+        axis.update(
+            axis_line_color=NEUTRAL,
+            major_tick_line_color=None,
+            minor_tick_line_color=None,
+            major_label_text_color=NEUTRAL,
+            axis_label_text_color=NEUTRAL,
+            axis_label_text_font_style="normal",
+        )
     for legend in figure.legend:
         legend.update(background_fill_alpha=0, border_line_color=None, label_text_color=NEUTRAL)
         legend.label_text_font_size = "12px"

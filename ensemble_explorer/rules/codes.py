@@ -78,6 +78,18 @@ class Codebook:
         opposite[nothing] = _each(lambda index: self._encode(index, -1), feature[nothing])
         return opposite
 
+    def opposite_places(self, codes: Codes) -> Ints:
+        """Where each code's complement is among distinct codes that start with `NONE`, or 0."""
+        feature, (first, stop, _) = self.features(codes), _parts(codes)
+        inner = (first > self._offsets[feature]) & (stop < self._offsets[feature + 1] - 1)
+        # An inner interval's complement is a set: slow to build, and found from the other side.
+        asked = np.flatnonzero((codes < 0) | ((codes > 0) & ~inner))
+        found = pd.Index(codes).get_indexer(self.opposites(feature[asked], codes[asked]))
+        asked, found = asked[found > 0], found[found > 0]
+        places = np.zeros(len(codes), np.int32)
+        places[asked], places[found] = found, asked
+        return places
+
     def _opposite_set(self, code: int) -> int:
         feature, mask = self._decode(code)
         return self._encode(feature, ~mask)

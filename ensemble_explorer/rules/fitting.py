@@ -16,7 +16,7 @@ from .paths import count_paths
 from .proposals import Proposer
 from .sampling import fitting_cells
 from .selection import Selection, Targets, shared_rows, steadied
-from .thresholds import rule_features
+from .thresholds import own_rules, rule_features
 
 MAX_FITTED = 1_000
 
@@ -25,11 +25,11 @@ _LABELLING_STEPS = 120_000_000
 _MOST_VALUES = 40_000_000
 _POINTS_PER_ROUND = 20_480
 _MOST_OUTPUTS = 6
-_RULES_VARIED, _CANDIDATES_KEPT = 100, 500
-# A condition must remove this share of the squared error, divided by the number of rules.
-_CONDITION_PRICE = 0.04
-# Below this share of the variance, error is only the rounding of the targets.
-_NEGLIGIBLE = 1e-6
+_STEPS, _CYCLES = 10, 6
+_RULES_VARIED, _CANDIDATES_KEPT = 160, 400
+# A condition must remove this share of the squared error that one of the weaker rules does.
+# Short lists are for reading, so theirs must do more.
+_CONDITION_PRICE, _SHORT_LIST_PRICE = 0.03, 0.1
 
 
 class _Sample(NamedTuple):
@@ -38,6 +38,7 @@ class _Sample(NamedTuple):
     features: tuple[Feature, ...]
     columns: list[int]
     importance: Floats
+    own_rules: list[Box]
     cells: Segments
     margins: Floats
 
@@ -55,7 +56,8 @@ def fit_rules(
 ) -> tuple[tuple[Feature, ...], Boxes, Floats, Floats]:
     """The rules' own features, their boxes, their values (rules, outputs), and the base value."""
     sample = model.derived("rule sample", lambda: _labelled_sample(model, report))
-    proposer = Proposer([sample.features[index] for index in sample.columns], sample.importance)
+    tested = [sample.features[index] for index in sample.columns]
+    proposer = Proposer(tested, sample.importance, sample.own_rules)
     targets = _comparable(model, sample.margins)
     rules = _search(proposer, sample.cells, targets, count, report)
 
@@ -87,7 +89,8 @@ def _labelled_sample(model: Model, report: Callable[[float], None]) -> _Sample:
         if output.link == "softmax":  # What all classes share changes no chance.
             margins[:, index] -= raw[:, model.coupled_outputs(index)].mean(axis=1)
     chosen = rng.permutation(_by_sensitivity(model, margins, rng))
-    return _Sample(features, columns, importance[columns], cells[chosen], margins[chosen])
+    own = own_rules(model, features, columns)
+    return _Sample(features, columns, importance[columns], own, cells[chosen], margins[chosen])
 
 
 def _by_sensitivity(model: Model, margins: Floats, rng: np.random.Generator) -> Segments:
@@ -119,17 +122,16 @@ def _plan(count: int, n_points: int) -> Iterator[_Round]:
 
     Each cycle looks at other points, so that no threshold is tuned to the noise of one sample.
     """
-    longer = math.ceil(count / _RULES_VARIED / 2)
-    steps, cycles = 10 * longer, 6 * longer
-    for step in range(steps):
-        size = math.ceil(count * ((step + 1) / steps) ** 1.5)
-        yield _Round(0 if step % 4 else _POINTS_PER_ROUND, size, size)
-    for cycle in range(cycles):
-        most = count + 2 + round(min(count, 150) * (0.45 - 0.35 * cycle / cycles))
-        yield _Round(_POINTS_PER_ROUND, most, most)
+    window = max(_POINTS_PER_ROUND, 64 * count)
+    for step in range(_STEPS):
+        size = math.ceil(count * ((step + 1) / _STEPS) ** 1.5)
+        yield _Round(0 if step % 4 else window, size, size)
+    for cycle in range(_CYCLES):
+        most = count + 2 + round(min(count, 150) * (0.45 - 0.35 * cycle / _CYCLES))
+        yield _Round(window, most, most)
         yield _Round(0, most, most)
         yield _Round(0, most, count)
-    for step in range(2 + longer):
+    for step in range(3):
         yield _Round(0 if step else n_points, count + 4, count)
 
 
@@ -137,6 +139,7 @@ def _search(
     proposer: Proposer, cells: Segments, scaled: Floats, count: int, report: Callable[[float], None]
 ) -> list[Box]:
     rng, plan, start = np.random.default_rng(0), list(_plan(count, len(cells))), 0
+    share = np.interp(count, [25, 100], [_SHORT_LIST_PRICE, _CONDITION_PRICE])
     rules: list[Box] = []
     dropped: list[Box] = []
     for done, (points, most, keep) in enumerate(plan):
@@ -146,18 +149,17 @@ def _search(
             start += points
             proposer.look_at(cells[rows])
             targets = Targets(scaled[rows])
-        values, errors = _least_squares(proposer.rows_inside([(), *rules]), targets)
+        values, errors, worth = _least_squares(proposer.rows_inside([(), *rules]), targets)
         # One mix of the outputs at a time suggests candidates, which all of them then judge.
         mix = errors.T @ errors @ rng.normal(size=errors.shape[1])
         mix /= np.linalg.norm(mix) or 1
-        varied = rng.permutation(len(rules))[:_RULES_VARIED]
+        varied = rng.permutation(len(rules))[: min(max(count, 100), _RULES_VARIED)]
         proposed = proposer.propose([rules[i] for i in varied], values[varied] @ mix, errors @ mix)
         pool = list(dict.fromkeys([(), *rules, *dropped, *proposed]))
-        price = _CONDITION_PRICE * (errors**2).sum() / max(len(rules), 10)
-        prices = proposer.prices(pool) * max(price, _NEGLIGIBLE * len(errors))
+        prices = proposer.prices(pool) * share * worth
         slots = max(most, len(rules)) + 1
         selection = Selection(proposer.rows_inside(pool), len(rules) + 1, slots, prices, targets)
-        selection.narrow(_CANDIDATES_KEPT)
+        selection.narrow(_CANDIDATES_KEPT + count)
         selection.shrink(len(rules))
         selection.swap()
         selection.grow(most)
@@ -169,9 +171,15 @@ def _search(
     return rules
 
 
-def _least_squares(inside: Bits, targets: Targets) -> tuple[Floats, Floats]:
-    """The best values of rules, which follow the constant in ``inside``, and the errors left."""
-    values = np.linalg.solve(steadied(shared_rows(inside, inside)), targets.sums(inside).T)
+def _least_squares(inside: Bits, targets: Targets) -> tuple[Floats, Floats, float]:
+    """The rules' best values, the errors left, and the squared error that a weak rule removes.
+
+    The first row of ``inside`` is the constant.
+    """
+    inverse = np.linalg.inv(steadied(shared_rows(inside, inside)))
+    values = inverse @ targets.sums(inside).T
     errors = targets.values.copy()
-    add_values(inside, -np.ascontiguousarray(values), errors)
-    return values[1:], errors
+    add_values(inside, -values, errors)
+    losses = ((values**2).sum(axis=1) / inverse.diagonal())[1:]
+    worth = min(np.quantile(losses, 0.2), (errors**2).sum() / len(losses)) if len(losses) else 0
+    return values[1:], errors, float(worth)

@@ -190,8 +190,7 @@ def _merged(
     # A rule is known by the sum of its conditions' random keys, which finds partners quickly.
     keys = np.random.default_rng(0).integers(0, 2**64, len(codes), np.uint64)
     keys[0] = 0
-    opposite = np.zeros(len(codes), np.int32)
-    opposite[1:] = pd.Index(codes).get_indexer(book.opposites(book.features(codes[1:]), codes[1:]))
+    opposite = book.opposite_places(codes)
     # Of two opposite conditions, always the same one gives way, so merging ends.
     gives_way = opposite > np.arange(len(codes))
     rule_keys = sum((keys[column] for column in members.T), np.zeros(len(members), np.uint64))

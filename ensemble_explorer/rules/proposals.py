@@ -1,6 +1,7 @@
 """Candidate rules: changes to the present ones that the errors suggest."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -14,21 +15,24 @@ from .thresholds import cut_digits
 MAX_CONDITIONS = 4
 _FEATURES_AT_ONCE = 12
 _SPLITS_PER_BOX = 2
+_OWN_AT_ONCE = 250
+_ALWAYS: Box = ()
 # What reading costs, relative to one condition.
-_DIGIT_PRICE = 0.08
+_DIGIT_PRICE = 0.15
 _LEVEL_PRICE = 0.05
 
 
 class Proposer:
     """Proposes and prices boxes, over the sample that it was last told to `look_at`."""
 
-    def __init__(self, features: Sequence[Feature], importance: Floats) -> None:
+    def __init__(self, features: Sequence[Feature], importance: Floats, own: list[Box]) -> None:
         self._features, self._offsets = features, segment_offsets(features)
         self._possible = [possible_mask(feature) for feature in features]
         self._digits = [cut_digits(feature) for feature in features]
         self._importance = importance / importance.sum()
         self._prices: dict[Condition, float] = {}
         self._rng = np.random.default_rng(0)
+        self._own = [reduce(lambda box, c: self._narrowed(box, *c), rule, _ALWAYS) for rule in own]
 
     def look_at(self, cells: Segments) -> None:
         """Take a sample of shape (rows, features)."""
@@ -56,6 +60,8 @@ class Proposer:
 
     def propose(self, rules: Sequence[Box], values: Floats, errors: Floats) -> Iterator[Box]:
         """Variants of ``rules``, which have ``values`` and leave ``errors`` on the sample."""
+        for number in self._rng.permutation(len(self._own))[:_OWN_AT_ONCE]:
+            yield self._own[number]
         shorter = [(rule, c, tuple(x for x in rule if x != c)) for rule in rules for c in rule]
         boxes = list(dict.fromkeys([(), *rules, *(parent for *_, parent in shorter)]))
         row_of = {box: row for row, box in enumerate(boxes)}

@@ -17,8 +17,7 @@ from ..model.numbers import Floats
 Rows = NDArray[np.intp]
 
 UNIFORM_SHARE = 0.22
-_UNSEEN_SHARE = 0.2
-_MOST_UNSEEN = 5_000
+_FEWEST_UNSEEN, _MOST_UNSEEN = 30, 5_000
 # The share of uniform points that have one value missing or unknown.
 _ODD_SHARE = 0.05
 # A copy of a real row has this share of its numbers moved, by about this share of the rows.
@@ -29,7 +28,7 @@ _RELABELLED_SHARE = 0.15
 def split_rows(model: Model) -> tuple[Rows, Rows]:
     """The data rows that a fit may see, and those set aside to judge it."""
     rows = np.random.default_rng(0).permutation(0 if model.data is None else len(model.data))
-    unseen = min(math.ceil(len(rows) * _UNSEEN_SHARE), _MOST_UNSEEN)
+    unseen = min(max(len(rows) // 10, _FEWEST_UNSEEN), _MOST_UNSEEN, math.ceil(len(rows) / 4))
     return rows[unseen:], np.sort(rows[:unseen])
 
 

@@ -7,6 +7,8 @@ from ._kernels import Bits, best_swaps, count_shared, subtract_outer
 from .boxes import pack_rows
 
 _PLANES = 14
+# An error below this share of the variance is only the rounding of the targets.
+_NEGLIGIBLE = 1e-7
 _MOST_SCANS, _SWAPS_PER_SCAN = 20, 12
 # A candidate that differs from a mix of the chosen rules by less than this many rows is one.
 _LEAST_NOVELTY = 0.01
@@ -56,13 +58,14 @@ class Selection:
     slots : int
         The most that will be chosen at once.
     prices : (candidates,)
-        The squared error that each must remove to be worth reading.
+        The squared error that each is taken to cost its reader.
     """
 
     def __init__(
         self, inside: Bits, n_chosen: int, slots: int, prices: Floats, targets: Targets
     ) -> None:
         self._inside, self._prices, self._numbers = inside, prices, np.arange(len(inside))
+        self._negligible = _NEGLIGIBLE * len(targets.values)
         self._chosen = np.full(slots, -1)  # The candidate in each slot.
         self._chosen[:n_chosen] = np.arange(n_chosen)
         self._shared = np.zeros((slots, len(inside)))
@@ -100,21 +103,24 @@ class Selection:
         self._pull = self._pull.take(kept, 1)
 
     def grow(self, size: int) -> None:
-        """Add the candidates that gain most, up to ``size`` rules, while they are worth it."""
+        """Add the candidates that gain most for their price, up to ``size`` rules."""
         while len(self) < size:
             novelty = np.where(self._novelty > _LEAST_NOVELTY, self._novelty, np.inf)
-            gains = (self._pull**2).sum(axis=0) / novelty - self._prices
-            if gains.max() <= 0:
+            gains = (self._pull**2).sum(axis=0) / novelty
+            if gains.max() <= self._negligible:
                 return
-            self._add(int(gains.argmax()))
+            self._add(
+                int(np.where(gains > self._negligible, gains - self._prices, -np.inf).argmax())
+            )
 
     def shrink(self, size: int) -> None:
-        """Remove the rules that are missed least: down to ``size``, and any not worth keeping."""
+        """Remove the rules that do nothing, then those missed least, down to ``size``."""
         while len(slots := np.flatnonzero(self._chosen > 0)):
             losses = (self._values[:, slots] ** 2).sum(axis=0) / self._inverse.diagonal()[slots]
-            losses -= self._prices[self._chosen[slots]]
-            if len(slots) <= size and losses.min() > 0:
-                return
+            if losses.min() > self._negligible:
+                if len(slots) <= size:
+                    return
+                losses -= self._prices[self._chosen[slots]]
             self._remove(slots[losses.argmin()])
 
     def swap(self) -> None:

@@ -1,18 +1,23 @@
 """The grid on which short rules are drawn: the model's main thresholds, and rounder ones."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..model.ensemble import Model
 from ..model.features import Feature
+from ..model.grid import coarser_segments
 from ..model.numbers import Floats
 from ..model.trees import IN_SET, LEAF
+from .boxes import Box, Condition, to_mask
+from .paths import count_paths, path_rules
 
-MAX_FEATURES = 96
+_MOST_FEATURES = 96
 _CUTS_PER_FEATURE = 160
 _CUTS_IN_ALL = 2_400
+_MOST_PATHS, _OWN_RULES = 50_000, 2_000
 
 
 def segment_use(model: Model) -> Floats:
@@ -35,7 +40,7 @@ def rule_features(model: Model) -> tuple[tuple[Feature, ...], Floats]:
     """
     use, offsets = segment_use(model), model.trees.offsets
     importance = np.add.reduceat(use, offsets[:-1])
-    importance[np.argsort(-importance)[MAX_FEATURES:]] = 0
+    importance[np.argsort(-importance)[_MOST_FEATURES:]] = 0
     quotas = np.sqrt(importance) * _CUTS_IN_ALL / (np.sqrt(importance).sum() or 1)
     features = []
     for index, feature in enumerate(model.features):
@@ -66,6 +71,24 @@ def _readable_cuts(feature: Feature, main: list[int]) -> Floats:
         first = 1 + max(0, int(math.log10(abs(value) / (feature.high - feature.low or 1) or 1)))
         cuts |= {float(f"{value:.{digits}g}") for digits in range(first, first + 3)}
     return np.array(sorted(cuts), np.float64)
+
+
+def own_rules(model: Model, features: Sequence[Feature], columns: list[int]) -> list[Box]:
+    """The model's largest rules on the grid of ``features``, which ``columns`` numbers anew.
+
+    They hold combinations that growing a rule by one condition at a time would miss. The paths
+    of a large model are too particular to help.
+    """
+    if count_paths(model) > _MOST_PATHS:
+        return []
+    boxes = path_rules(model, 0, 0, lambda _: None)[0][:_OWN_RULES]
+    lookups = {index: coarser_segments(features[index], model.features[index]) for index in columns}
+    conditions: dict[int, Condition] = {}
+    for condition in np.unique(boxes.members).tolist():
+        if (index := int(boxes.feature[condition])) in lookups:
+            inside = np.searchsorted(np.ravel(boxes.runs(condition)), lookups[index], "right") % 2
+            conditions[condition] = columns.index(index), to_mask(inside.astype(np.bool_))
+    return [tuple(conditions[c] for c in row if c in conditions) for row in boxes.members.tolist()]
 
 
 def cut_digits(feature: Feature) -> Floats:

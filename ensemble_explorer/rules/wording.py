@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ..model.features import Feature
 from ..model.numbers import format_number
 from ..model.outputs import Output
@@ -68,6 +70,12 @@ def _interval_text(feature: Feature, first: int, stop: int) -> str:
             if start <= end:
                 ends = dict.fromkeys([feature.with_unit(start), feature.with_unit(end)])
                 return (" or " if end == start + 1 else " to ").join(ends)
+        elif 20 <= above < math.inf and math.ceil(above) % 5 == 0 and above - lowest > 2:
+            # "Under 4000" reads better than "at most 3999".
+            feature = replace(
+                feature, whole=False, cuts=np.ceil(feature.cuts[max(first - 1, 0) : stop])
+            )
+            first, stop = min(first, 1), len(feature.cuts)
     return f"{feature.describe(first, stop)} {feature.unit}".rstrip()
 
 
@@ -80,14 +88,14 @@ def amount_text(output: Output, amount: float, digits: int = 3) -> str:
     return f"{format_number(amount, digits)} {output.unit}".rstrip()
 
 
-def signed_text(output: Output, value: float) -> str:
+def signed_text(output: Output, value: float, digits: int = 3) -> str:
     """A rule's value, such as "+5.2 MPa"."""
-    return ("−" if value < 0 else "+") + amount_text(output, abs(value))
+    return ("−" if value < 0 else "+") + amount_text(output, abs(value), digits)
 
 
 def sum_text(output: Output, margin: float) -> str:
     """A base value or a total: a prediction, or with a link a score."""
-    return output.format(margin) if output.link == "identity" else format_number(margin, 3)
+    return output.format(margin) if output.link == "identity" else format_number(margin)
 
 
 def scale_sentence(output: Output) -> str:
@@ -95,7 +103,7 @@ def scale_sentence(output: Output) -> str:
     if output.link == "identity":
         return ""
     phrase = _LINK_PHRASES.get(output.link, "the higher the score, the higher the prediction")
-    return f"The total is a score: {phrase}."
+    return f"Values add up to a score: {phrase}."
 
 
 def percent(share: float) -> str:

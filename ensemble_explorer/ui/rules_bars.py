@@ -130,7 +130,7 @@ def summary(options: RuleState, listing: Listing | None, *, plotting: bool) -> N
     return h(
         ".sheet.summary",
         h(".sum", _step_terms(options, step, listing) if step else _terms(options)),
-        bool(scale) and h("p.muted.small", f"{output.quantity}. {scale}"),
+        bool(scale) and h("p.muted.small", scale),
         h(
             ".footing",
             _trust(options, plotting) if options.progress is None else _progress(options),
@@ -152,7 +152,9 @@ def _terms(options: RuleState) -> list[Node]:
     state, tally = options.explorer, options.tally()
     output = state.model.output_info[state.output_index]
     linked = output.link != "identity"
-    added = h("span.higher" if tally.added >= 0 else "span.lower", signed_text(output, tally.added))
+    added = h(
+        "span.higher" if tally.added >= 0 else "span.lower", signed_text(output, tally.added, 4)
+    )
     score = [_term("Score", sum_text(output, tally.base + tally.added)), _sign("→")]
     return [
         _term("Start", sum_text(output, tally.base)),
@@ -190,7 +192,8 @@ def _step_terms(options: RuleState, step: Step, listing: Listing) -> list[Node]:
 def _trust(options: RuleState, plotting: bool) -> list[Any]:
     rules, index = options.rules, options.explorer.output_index
     if rules.exact:
-        words: Any = "These rules give exactly the model's prediction."
+        subject = "step" if options.explorer.step else "prediction"
+        words: Any = f"These rules give exactly the model's {subject}."
     else:
         data, uniform = rules.fidelity.data, rules.fidelity.uniform
         main, output = data or uniform, rules.model.output_info[index]

@@ -129,14 +129,14 @@ class RuleCards:
             whole = [(level, level + 1) for level in range(count)]
         ink = Ink.HOLDS if self._options.holding[condition] else Ink.FAILS
         for pieces, with_missing, half, colour in (
-            (whole, axis.with_missing, 1.5, Ink.TRACK),
-            (spans, axis.with_missing and runs[-1][1] == feature.n_segments, 3.5, ink),
+            (whole, axis.with_missing, 2, Ink.TRACK),
+            (spans, axis.with_missing and runs[-1][1] == feature.n_segments, 4, ink),
         ):
             ends = axis.edges[np.array(pieces, np.intp).reshape(-1, 2)]
             ends = np.vstack([ends, axis.missing_span]) if with_missing else ends
             left, right = (_MARGIN + self._track_left + ends * self._track_width).T
             right = np.maximum(right - 2 * bool(feature.levels), left + 2)
-            self._shapes.add(left, middle - half - 0.4, right, middle + half - 0.4, colour)
+            self._shapes.add(left, middle - half + 1, right, middle + half + 1, colour)
 
     def _effect_of(self, rule: int, true: bool, height: int) -> Node:
         model, values, own = self._state.model, self._rules.values[rule], self._state.output_index

@@ -85,7 +85,7 @@ def test_rows_set_aside_never_reach_the_fit():
         ee.extract_rules(replace(model, data=data), max_rules=8) for data in (model.data, changed)
     )
     np.testing.assert_array_equal(first.values, second.values)
-    assert first.fidelity.data.points == len(unseen) == len(changed) / 5
+    assert first.fidelity.data.points == len(unseen) == len(changed) / 10
     assert first.fidelity.data.mean != second.fidelity.data.mean
 
 

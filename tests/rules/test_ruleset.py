@@ -82,6 +82,8 @@ COLOUR = Feature("c", levels=tuple("abcde"), accepts_unseen=True)
         (Feature("x", CUTS), [(0, 4)], "not missing", None),
         (Feature("x", CUTS[:1] / 2, limits=(0, 1), whole=True), [(1, 2)], "1", None),
         (Feature("x", CUTS / 10, whole=True), [(1, 2)], "0.2 to under 0.5", None),
+        (Feature("x", CUTS * 20 - 0.5, whole=True), [(1, 2)], "40 to under 100", None),
+        (Feature("x", CUTS * 20 - 0.5, whole=True), [(0, 2)], "under 100", None),
         (MONTH, [(3, 4)], "Sep to Dec", None),
         (COLOUR, [(0, 1), (2, 3), (6, 7)], "a or c", "a, c or missing"),
         (COLOUR, [(1, 6)], "not a", "anything but a or missing"),
@@ -111,4 +113,4 @@ def test_an_output_lists_only_its_own_rules_and_explains_its_scale():
     rules = ee.extract_rules(random_model(0, outputs=3, link="softmax"))
     assert len(rules.sentences("y1")) == np.count_nonzero(rules.values[:, 1]) < len(rules)
     assert "for y" in rules.sentences(limit=1)[0]
-    assert "The total is a score" in rules.summary("y1")
+    assert "add up to a score" in rules.summary("y1")
