@@ -89,17 +89,17 @@ class Feature:
         """The name to show."""
         return self.label or self.name
 
-    @property
+    @cached_property
     def n_values(self) -> int:
         """The number of ordinary segments (intervals or levels), which come first."""
         return len(self.levels) or len(self.cuts) + 1
 
-    @property
+    @cached_property
     def n_segments(self) -> int:
         """The number of segments, with "missing" and, for categories, "unseen"."""
         return self.n_values + (2 if self.levels else 1)
 
-    @property
+    @cached_property
     def missing_segment(self) -> int:
         return self.n_segments - 1
 

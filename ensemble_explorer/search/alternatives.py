@@ -71,7 +71,7 @@ def alternatives(
     at least one of the features that each earlier answer changed. ``limits`` are the result's
     unless given, and ``options`` are as for `best_by_changes`.
     """
-    reached = found.target is not None and found.status != "infeasible"
+    target = None if found.status == "infeasible" else found.target
     results: list[SearchResult] = []
     with spending(**options) as effort:
         limits = found.limits if limits is None else limits
@@ -81,12 +81,12 @@ def alternatives(
         aim = question.aim(model.output_index(found.output), sign_of(found.goal))
         rows: list[tuple[Terms, float]] = []
         while found.point and len(results) < _count("count", count):
-            if reached and found.target is not None:
-                rows.append(_another_way(question, found.point))
-                found = reach_target(question, aim, found.target, effort, rows)
-            else:
+            if target is None:
                 rows.append(_somewhere_else(question, found.point))
                 found = find_optimum(question, aim, effort, rows)
+            else:
+                rows.append(_another_way(question, found.point))
+                found = reach_target(question, aim, target, effort, rows)
             if found.point:
                 results.append(replace(found, is_alternative=True))
             if found.status != "optimal":

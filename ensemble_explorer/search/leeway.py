@@ -55,8 +55,8 @@ def _interval(
     feature: Feature, value: float, same: NDArray[np.bool_], limits: tuple[float, float]
 ) -> Leeway:
     steps, here = np.flatnonzero(~same), feature.segment(value)
-    first = steps[steps < here].max(initial=-1) + 1
-    stop = steps[steps > here].min(initial=len(same))
+    first = int(steps[steps < here].max(initial=-1)) + 1
+    stop = int(steps[steps > here].min(initial=len(same)))
     low, high = feature.span(first, stop, min(limits[0], value), max(limits[1], value))
     low, high = min(low, value), max(high, value)
     if math.isfinite(low):

@@ -11,8 +11,6 @@ from .kernels.ascent import Slope
 from .kernels.lanes import LANES
 from .kernels.layout import LOWEST, NONE, PRESENT, Goal, Space
 
-TUNE = np.array([0, 0.25, 2, 1, 2, 1, 8.0])
-
 # A search that outgrows these hands its open levels back as partitions and starts on those.
 _LEVELS = 160
 _RUNS_PER_FACTOR = 2_000
@@ -59,7 +57,6 @@ def new_space(trees: Trees, goal: Goal, room: int = 1) -> Space:
         table=np.empty(widest * (widest.bit_length() + 1)),
         margins=np.empty(len(goal.base)),
         values=np.empty(n_rows),
-        tune=TUNE,
     )
 
 

@@ -108,7 +108,7 @@ def find_optimum(
     seeds: Sequence[Segments] = (),
 ) -> SearchResult:
     """Maximise an aim. If nothing obeys the limits, the status is ``"infeasible"``."""
-    problem, origin = optimum_problem(question, aim, extra), question.region.nearest_cell()
+    problem, origin = optimum_problem(question, aim, extra), question.region.nearest_cell
 
     def report(best: Candidate | None, bound: float) -> None:
         point = question.point(best.cell) if best else None
@@ -138,7 +138,7 @@ def result_of(
     if outcome.best:
         # Any score is welcome, because this only ever trades a cell for one as good.
         climber = Climber(problem)
-        climber.offer(outcome.best.cell, anchor=question.region.nearest_cell())
+        climber.offer(outcome.best.cell, anchor=question.region.nearest_cell)
         settled = climber.best and climber.score >= outcome.best.score
         cell = (climber.best if settled else outcome.best).cell  # type: ignore[union-attr]
         point, grid = question.point(cell), question.grid

@@ -81,7 +81,7 @@ class Placer:
 
     def is_possible(self) -> bool:
         """False if the relations cannot hold anywhere within the features' ranges."""
-        box = {}
+        box: _Box = {}
         for name, variable in self.variables.items():
             filled = variable.starts <= variable.ends
             if filled.any() and not is_missing(variable.near):
@@ -90,8 +90,8 @@ class Placer:
         if not self._tighten(box, relations):
             return False
         wishes = {name: self.variables[name].near for name in box}
-        return bool(
-            self._round(box, relations, wishes) or self._solve(box, relations, 0.0) or not box
+        return not box or bool(
+            self._round(box, relations, wishes) or self._solve(box, relations, 0.0)
         )
 
     def _box(self, cell: Segments) -> _Box:

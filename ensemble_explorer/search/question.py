@@ -150,9 +150,9 @@ class Question:
             relation for relation in self._relations if relation.weights.keys() <= self._required
         ]
         if stated and not Placer(variables, stated, charged=False).is_possible():
+            texts = listing(dict.fromkeys(relation.text for relation in stated))
             raise ConstraintError(
-                f"No values within the locks and ranges obey {listing(dict.fromkeys(r.text for r in stated))}; "
-                "loosen one of them."
+                f"No values within the locks and ranges obey {texts}; loosen one of them."
             )
         return Placer(variables, self._relations, charged=self.costs is not None)
 
@@ -186,13 +186,14 @@ def _with_own_segments(model: Model, point: Point) -> Model:
     A relation can force a feature to move within its segment, and that must count as a change.
     """
     features = tuple(
-        feature
-        if is_missing(value := point.get(feature.name))
-        else replace(
-            feature, cuts=np.union1d(feature.cuts, [value, math.nextafter(value, math.inf)])
-        )
-        for feature in model.features
+        _with_own_segment(feature, point.get(feature.name)) for feature in model.features
     )
     pairs = enumerate(zip(features, model.features, strict=True))
     trees = regrid(model.trees, features, [(i, coarser_segments(*pair)) for i, pair in pairs])
     return replace(model, features=features, trees=trees)
+
+
+def _with_own_segment(feature: Feature, value: Value) -> Feature:
+    if is_missing(value):
+        return feature
+    return replace(feature, cuts=np.union1d(feature.cuts, [value, math.nextafter(value, math.inf)]))

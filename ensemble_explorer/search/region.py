@@ -38,7 +38,8 @@ class Region:
     @cached_property
     def home(self) -> Segments:
         """The cell of the start."""
-        return self.model.cell(self.start)
+        pairs = zip(self.model.features, self.start.values(), strict=True)
+        return np.array([feature.segment(value) for feature, value in pairs], np.int32)
 
     def part(self, index: int) -> slice:
         """A feature's place in an array with an entry per segment."""
@@ -125,6 +126,7 @@ class Region:
         """`may_stay` for every feature."""
         return np.array([self.may_stay(feature) for feature in self.model.features])
 
+    @cached_property
     def nearest_cell(self) -> Segments:
         """The allowed cell closest to the start."""
         cell, offsets = self.home.copy(), self.model.trees.offsets

@@ -116,7 +116,7 @@ def reach_target(
 
     If it is out of reach, the status is ``"infeasible"`` and there is no point.
     """
-    level, origin, region = aim.score_for(target), question.region.nearest_cell(), question.region
+    level, origin, region = aim.score_for(target), question.region.nearest_cell, question.region
 
     def problem_with(objective: Terms, max_changes: int | None) -> Problem:
         builder = GoalBuilder(question.grid)
@@ -161,7 +161,7 @@ def _find_blocker(
     to_beat = aim.score_for(miss.prediction + aim.sign * 1e-9 * abs(miss.prediction))
     for text, limits in _releases(model, question.limits):
         looser = Question(model, limits, question.start, {})
-        looser_aim, origin = looser.aim(aim.output, aim.sign), looser.region.nearest_cell()
+        looser_aim, origin = looser.aim(aim.output, aim.sign), looser.region.nearest_cell
         problem = optimum_problem(looser, looser_aim)
         outcome = quiet.solve(problem, [origin], to_beat=Candidate(to_beat, origin))
         if outcome.status != "optimal":

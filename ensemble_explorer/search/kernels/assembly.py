@@ -7,7 +7,7 @@ from .lanes import LANES, count_bits, filled, highest, highest_bit, load, raised
 from .layout import LOWEST, NONE, RETIRED, Goal, Space
 
 # A factor with folded lanes is built again when only this many of its lanes live.
-_UNFOLD_AT = LANES * 3 // 4
+_UNFOLD_AT = LANES * 3 // 8
 
 
 @inner_kernel

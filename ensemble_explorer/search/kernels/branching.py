@@ -2,11 +2,14 @@
 
 from ...model.compiling import inner_kernel
 from ...model.trees import Trees
-from .lanes import highest, load
+from .lanes import at_least, count_bits, highest, load
 from .layout import LOWEST, NONE, Goal, Space
 
 # Keeps a split that lowers one side's bound ahead of one that lowers neither.
 _LEAST_FALL = 1e-6
+# A lane is among its factor's best within this many times the slack per factor, and losing all
+# of every factor's best counts as this many slacks. Both were tuned; neither is delicate.
+_NEAR_BEST, _LANE_WEIGHT = 3.0, 10.0
 
 
 @inner_kernel
@@ -18,44 +21,54 @@ def clear_votes(goal: Goal, space: Space, depth: int) -> None:
 
 
 @inner_kernel
-def vote_losses(space: Space, row: int, weight: float) -> None:
-    """Add how far each segment would lower a row's bound."""
+def vote_losses(space: Space, row: int, unit: float) -> None:
+    """Add how far each segment would lower a row's bound, in that unit."""
     n_features = len(space.cell)
     for block in space.blocks[row * n_features : (row + 1) * n_features]:
         for slot in space.slots[block.slot : block.slot_stop]:
             space.votes[slot.start].cuttable = True
             for segment in range(slot.start, slot.stop):
-                space.votes[segment].loss += weight * (block.peak - slot.total)
+                space.votes[segment].loss += (block.peak - slot.total) / unit
 
 
 @inner_kernel
-def vote_falls(space: Space, row: int, weight: float) -> None:
-    """Add how far each factor's best leaf falls on either side of each boundary.
+def vote_falls(space: Space, depth: int, row: int, slack: float) -> None:
+    """Add how much each factor gives up on either side of each boundary, as a share of the slack.
 
-    This looks at the leaves without their messages, which hide the very disagreements that a
-    split should settle.
+    That is the fall of its best leaf without the messages, which hide the very disagreements that
+    a split should settle, and the share of its best lanes with them that it loses.
     """
-    runs, first = space.runs, row * len(space.cell)
-    for edge in space.edges[
-        space.blocks[first].first : space.blocks[first + len(space.cell) - 1].stop
-    ]:
-        if space.degrees[edge.factor] > 1:
-            lanes, own = load(space.lane_values, edge.lanes), runs[edge.first : edge.stop]
-            high = own[0].reach = highest(lanes, own[0].mask)
-            for place in range(1, len(own)):
-                reach = own[place].reach = highest(lanes, own[place].mask)
-                space.votes[own[place].start].up += weight * max(reach - high, 0.0)
-                high = max(high, reach)
-            high = own[len(own) - 1].reach
-            for place in range(len(own) - 1, 0, -1):
-                reach = own[place - 1].reach
-                space.votes[own[place].start].down += weight * max(reach - high, 0.0)
-                high = max(high, reach)
+    first, n_factors = row * len(space.cell), len(space.degrees)
+    edges = space.edges[space.blocks[first].first : space.blocks[first + len(space.cell) - 1].stop]
+    for edge in edges:
+        if space.degrees[edge.factor] == 1:
+            continue
+        lanes, runs = load(space.lane_values, edge.lanes), space.runs[edge.first : edge.stop]
+        best = at_least(load(space.shifted, edge.factor), -_NEAR_BEST * slack / n_factors)
+        best &= space.outcomes[depth, edge.factor].live
+        per_lane = _LANE_WEIGHT / (n_factors * max(count_bits(best), 1))
+        high, unseen = highest(lanes, runs[0].mask) / slack, best & ~runs[0].mask
+        runs[0].reach = high
+        for place in range(1, len(runs)):
+            run = runs[place]
+            run.reach = highest(lanes, run.mask) / slack
+            fall = max(run.reach - high, 0.0) + per_lane * count_bits(run.mask & unseen)
+            space.votes[run.start].up += fall
+            high, unseen = max(high, run.reach), unseen & ~run.mask
+        high, unseen = runs[len(runs) - 1].reach, best & ~runs[len(runs) - 1].mask
+        for place in range(len(runs) - 1, 0, -1):
+            run = runs[place - 1]
+            fall = max(run.reach - high, 0.0) + per_lane * count_bits(run.mask & unseen)
+            space.votes[runs[place].start].down += fall
+            high, unseen = max(high, run.reach), unseen & ~run.mask
 
 
 @inner_kernel
 def choose(trees: Trees, goal: Goal, space: Space, depth: int) -> None:
-    """Propose the cell that loses least, and split where the product of the falls is largest."""
+    """Propose the cell that loses least, and split where the product of the falls is largest.
+
+    Where changes are counted, a feature is first split into staying at home and leaving.
+    """
     level, votes, best = space.levels[depth], space.votes, 0.0
     level.feature, level.untried = NONE, 0
     for feature, span in enumerate(space.spans[depth]):
@@ -66,20 +79,17 @@ def choose(trees: Trees, goal: Goal, space: Space, depth: int) -> None:
                 least, favourite = votes[segment].loss, segment
         space.cell[feature] = favourite - trees.offsets[feature]
         home = goal.home[feature] if len(goal.home) else NONE
-        undecided = home != NONE and span.count > 1 and space.removed[home] > depth
-        fall_at_home, chosen = 0.0, False
+        fall_at_home, merit, start, stop = 0.0, 0.0, span.first, span.stop
         for segment in range(span.first + 1, span.stop):
             vote = votes[segment]
             fall_above += vote.down
             fall_at_home += vote.down if segment <= home else vote.up
-            merit = (max(fall_below, 0.0) + _LEAST_FALL) * (fall_above + _LEAST_FALL)
+            product = (max(fall_below, 0.0) + _LEAST_FALL) * (fall_above + _LEAST_FALL)
             fall_below -= vote.up
-            if vote.cuttable and merit > best and space.following[segment] == segment:
-                best, chosen = merit, True
-                level.feature, level.start, level.stop = feature, segment, span.stop
-        if undecided and space.tune[2] * fall_at_home**2 > best:
-            best, chosen, level.feature = space.tune[2] * fall_at_home**2, True, feature
-        if chosen:
-            if undecided and space.tune[3]:
-                level.start, level.stop = home, home + 1
-            level.inside_first, level.untried = level.start <= favourite < level.stop, 2
+            if vote.cuttable and product > merit and space.following[segment] == segment:
+                merit, start = product, segment
+        if home != NONE and span.count > 1 and space.removed[home] > depth:
+            merit, start, stop = max(merit, 2 * fall_at_home**2), home, home + 1
+        if merit > best:
+            best, level.feature, level.start, level.stop = merit, feature, start, stop
+            level.inside_first, level.untried = start <= favourite < stop, 2

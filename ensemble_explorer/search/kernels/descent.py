@@ -52,17 +52,12 @@ def _plan(trees: Trees, goal: Goal, space: Space, depth: int) -> None:
                 space.prices[depth, row, budget] = 0.0
     clear_votes(goal, space, depth)
     for row in range(n_rows):
-        weight = 1 / _slack(goal, space, depth, row)
-        vote_falls(space, row, weight)
-        vote_losses(space, row, weight * (space.tune[5] if row else 1.0))
+        slack = _slack(goal, space, depth, row)
+        vote_falls(space, depth, row, slack)
+        vote_losses(space, row, slack)
     choose(trees, goal, space, depth)
-    level = space.levels[depth]
-    if (
-        hurried
-        and level.untried
-        and depth < space.tune[6]
-        and space.levels[depth - 1].feature == NONE
-    ):
+    level, unsplit = space.levels[depth], space.levels[depth - 1].feature == NONE
+    if hurried and level.untried and unsplit and depth < _PRICING_DEPTH:
         level.feature, level.untried = NONE, 1
 
 

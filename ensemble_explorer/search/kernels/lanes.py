@@ -114,12 +114,16 @@ overload(operator.add)(lambda a, b: (lambda a, b: _add(a, b)) if a == b == _lane
 overload(operator.sub)(lambda a, b: (lambda a, b: _subtract(a, b)) if a == b == _lanes else None)
 
 
+# Its first parameter is numba's own, which callers do not pass and type checkers do not know.
+_intrinsic: Any = intrinsic
+
+
 def _row_pointer(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
     table = context.make_array(signature.args[0])(context, builder, operands[0])
     return builder.gep(builder.bitcast(table.data, _VECTOR.as_pointer()), [operands[1]])
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, table: Any, row: Any) -> Any:
     """Row ``row`` of a contiguous float64 table with ``LANES`` columns."""
 
@@ -129,7 +133,7 @@ def load(_: Any, table: Any, row: Any) -> Any:
     return _lanes(table, types.int64), generate
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, table: Any, row: Any, lanes: Any) -> Any:
     """The inverse of `load`."""
 

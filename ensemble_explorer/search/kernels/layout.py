@@ -184,4 +184,3 @@ class Space(NamedTuple):
     table: Floats
     margins: Floats
     values: Floats
-    tune: Floats

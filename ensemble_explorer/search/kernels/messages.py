@@ -13,6 +13,8 @@ from .narrowing import remove
 
 # Of the size of all numbers summed: some fifty times the rounding error of one addition.
 _ROUNDING = 1e-14
+# Sweeps go on while each closes this share of the gap; after that, splitting is cheaper.
+_WORTHWHILE = 0.25
 _MOST_SWEEPS = 20
 
 
@@ -133,6 +135,6 @@ def relax(space: Space, depth: int, row: int, offset: float, gap: float) -> floa
         slack = bound + error - state.floor
         if last or slack < 0:
             break
-        slow = number > 0 and before - bound < space.tune[1] * min(slack, gap)
+        slow = number > 0 and before - bound < _WORTHWHILE * min(slack, gap)
         last = settled or slow or number == _MOST_SWEEPS - 1
     return bound + error

@@ -67,6 +67,6 @@ def reprice(trees: Trees, goal: Goal, space: Space, depth: int, row: int, slack:
             if steps == _MOST_STEPS:
                 hurried = True
                 # A price on a budget that no longer binds only loosens the bound.
-                price = 0.0 if -shortfall * price > space.tune[4] * slack else price
+                price = 0.0 if -shortfall * price > 2 * slack else price
         space.prices[depth, row, budget] = price
     return hurried
