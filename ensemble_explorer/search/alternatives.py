@@ -81,11 +81,12 @@ def alternatives(
         aim = question.aim(model.output_index(found.output), sign_of(found.goal))
         rows: list[tuple[Terms, float]] = []
         while found.point and len(results) < _count("count", count):
+            last = found.point
             if target is None:
-                rows.append(_somewhere_else(question, found.point))
+                rows.append(_somewhere_else(question, last))
                 found = find_optimum(question, aim, effort, rows)
             else:
-                rows.append(_another_way(question, found.point))
+                rows.append(_another_way(question, last))
                 found = reach_target(question, aim, target, effort, rows)
             if found.point:
                 results.append(replace(found, is_alternative=True))

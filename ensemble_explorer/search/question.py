@@ -13,7 +13,7 @@ from ..errors import ConstraintError, listing
 from ..model.combining import combine
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
-from ..model.features import Point, Segments, Value, is_missing
+from ..model.features import Feature, Point, Segments, Value, is_missing
 from ..model.grid import coarser_segments, regrid
 from ..model.numbers import Floats
 from ..model.relations import Relation
