@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -10,6 +10,8 @@ from ..errors import ConstraintError, DataError, ExplorerError, listing, suggest
 from .constraints import Constraints
 from .ensemble import Model
 from .features import Value
+
+Goal = Literal["max", "min"]
 
 MAX_SCENARIOS = 200
 MAX_NAME_LENGTH = 200
@@ -35,7 +37,7 @@ class Scenario:
     point: Mapping[str, Value]
     limits: Constraints = field(default_factory=Constraints)
     output: str | None = None
-    goal: str = "max"
+    goal: Goal = "max"
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not 0 < len(self.name.strip()) <= MAX_NAME_LENGTH:

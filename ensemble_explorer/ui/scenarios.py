@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import panel as pn
 import param
@@ -15,6 +15,7 @@ from ..model import scenario_files
 from ..model.saving import csv_text
 from ..model.scenarios import (
     MAX_NAME_LENGTH,
+    Goal,
     Scenario,
     checked_scenarios,
     compare_scenarios,
@@ -64,7 +65,7 @@ class ScenarioView(pn.viewable.Viewer):
         self.state = state
         self._columns: list[Column] = []
         self._only_differences = len(state.model.features) > _FEW_FEATURES
-        self._advice: str | None = None
+        self._advice: Goal | Literal[""] | None = None
         self._removed: tuple[int, Scenario] | None = None
         self.body = FileSurface(
             self._render,
@@ -98,7 +99,7 @@ class ScenarioView(pn.viewable.Viewer):
             self.body.refresh()
 
     @property
-    def _goal(self) -> str:
+    def _goal(self) -> Goal | Literal[""]:
         """The chosen direction of advice or, until one is chosen, the last one that was used."""
         last = self.state.result or next(reversed(self.state.scenarios), None)
         return self._advice if self._advice is not None else last.goal if last else "max"
@@ -130,7 +131,7 @@ class ScenarioView(pn.viewable.Viewer):
             self._set([*kept[:place], back, *kept[place:]])
             self._removed = None
 
-    def _choose_advice(self, goal: str) -> None:
+    def _choose_advice(self, goal: Any) -> None:
         self._advice = goal if goal in _ADVICE else None
 
     def _everything(self) -> list[Scenario]:
@@ -271,9 +272,14 @@ class ScenarioView(pn.viewable.Viewer):
             ),
             h(
                 ".row",
-                h("span.badge.good", icon("check"), "Same as now")
-                if is_current
-                else h("button", "Go to", aria_label=f"Go to {name}", on_click=("open", name)),
+                # One button for both, so that "remove" never moves under the pointer.
+                h(
+                    "button.go",
+                    [icon("check"), "Same as now"] if is_current else "Go to",
+                    aria_label=f"Go to {name}",
+                    aria_pressed=is_current,
+                    on_click=("open", name),
+                ),
                 icon_button("close", f"Remove {name}", on_click=("remove", name)),
             ),
         )

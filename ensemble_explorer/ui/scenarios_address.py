@@ -7,7 +7,7 @@ import panel as pn
 
 from ..errors import DataError, ExplorerError
 from ..model.scenario_files import link_text, parse_link, scenarios_in
-from ..model.scenarios import Scenario, checked_scenarios, fitted
+from ..model.scenarios import Goal, Scenario, checked_scenarios, fitted
 from ..state.explorer import VIEWS, ExplorerState
 from .surface import asset
 
@@ -15,7 +15,7 @@ _PAUSE = 0.25
 _WATCHED = ["point", "constraints", "output", "compared", "hidden", "costs", "view", "scenarios"]
 
 
-def current_scenario(state: ExplorerState, name: str, goal: str = "max") -> Scenario:
+def current_scenario(state: ExplorerState, name: str, goal: Goal = "max") -> Scenario:
     """Where the visitor is now."""
     output = state.output if len(state.model.outputs) > 1 else None
     return Scenario(name, state.point, state.constraints, output, goal)

@@ -66,7 +66,7 @@ def test_scenarios_are_kept_compared_downloaded_and_loaded(visit):
 
     page.get_by_label(f"Go to {NAMES[0]}").click()
     page.get_by_label("Remove =1+1").click()
-    tab.settle()
+    expect(page.get_by_role("button", name="Bring back")).to_be_visible()
     assert (state.point, state.locked, len(state.scenarios)) == (first, frozenset(), 1)
     page.locator("[type=file]").set_input_files(saved)
     expect(page.get_by_label("Rename =1+1")).to_be_visible()
