@@ -148,9 +148,10 @@ class _Parser:
             if len(number[1]) > 100:
                 self.fail("a number has over 100 digits; round it")
             return {_CONSTANT: Fraction(number[1])}
-        if name := self.take("name", "quoted"):
-            return {name[1].replace("``", "`"): Fraction(1)}
-        self.fail("a number or a feature's name is missing; complete it")
+        name = self.take("name", "quoted")
+        if not name:
+            self.fail("a number or a feature's name is missing; complete it")
+        return {name[1].replace("``", "`"): Fraction(1)}
 
 
 def _add(first: _Sum, second: _Sum, factor: Fraction | int) -> _Sum:

@@ -26,7 +26,7 @@ class _Summary(NamedTuple):
     feeds: Floats  # (outputs, trees): 1 where a tree adds to an output.
     sizes: Floats  # (outputs,): roughly how much a margin varies.
     scales: Floats  # (outputs,): the size of a margin made of small leaves only.
-    extremes: NDArray[np.float32]
+    extremes: Ints
 
 
 def _summarise(model: Model) -> _Summary:
@@ -44,7 +44,7 @@ def _summarise(model: Model) -> _Summary:
                 fed.sum() * leaves[[len(leaves) // 2, len(leaves) // 10]]
             )
     folded = np.diff(trees.roots).max(initial=0) > 2 * LANES
-    extremes = np.empty((len(trees.feature) if folded else 0, trees.value.shape[1], 2), np.float32)
+    extremes = np.empty((len(trees.feature) if folded else 0, trees.value.shape[1], 2), np.int32)
     if folded:
         fill_extremes(trees, extremes)
     return _Summary(feeds.astype(np.float64), sizes, scales, extremes)

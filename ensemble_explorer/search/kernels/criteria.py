@@ -73,6 +73,15 @@ def row_floor(criterion: Any, needed: float, bounds: Floats, row: int) -> float:
 
 
 @inner_kernel
+def row_slack(criterion: Any, needed: float, bounds: Floats, row: int) -> float:
+    """Roughly how far one row must fall for its criterion to fail, by its share in that."""
+    value = value_of(criterion, bounds)
+    if criterion.kind == RANKED:
+        return bounds[row] - needed if bounds[row] >= needed else 1e250
+    return min(value - needed, 1e250) * math.exp(min(abs(bounds[row] - value), 15.0))
+
+
+@inner_kernel
 def evaluate(
     trees: Trees, goal: Goal, cell: Ints, margins: Floats, values: Floats
 ) -> tuple[float, float]:

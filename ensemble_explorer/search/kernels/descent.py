@@ -4,8 +4,8 @@ from ...model.compiling import inner_kernel, lean_kernel
 from ...model.trees import Trees
 from .assembly import assemble
 from .branching import choose, clear_votes, vote_falls, vote_losses
-from .criteria import evaluate, judge, needed_value, row_floor, value_of
-from .layout import FINISHED, FULL, NONE, PAUSED, PROPOSED, Goal, Space
+from .criteria import evaluate, judge, needed_value, row_floor, row_slack, value_of
+from .layout import FINISHED, FULL, LOWEST, NONE, PAUSED, PROPOSED, Goal, Space
 from .messages import relax
 from .narrowing import narrow
 from .prices import price_offset, reprice
@@ -22,20 +22,19 @@ def _bound_rows(goal: Goal, space: Space, depth: int) -> bool:
         needed = needed_value(goal, criterion, space.status[0].best)
         for row in range(criterion.first, criterion.stop):
             floor = space.rows[depth, row].floor = row_floor(criterion, needed, bounds, row)
-            gap = value_of(criterion, bounds) - needed
+            gap = row_slack(criterion, needed, bounds, row)
             bound = relax(space, depth, row, price_offset(goal, space, depth, row), gap)
             bounds[row] = min(bounds[row], bound)
             if bounds[row] < floor or value_of(criterion, bounds) < needed:
                 return False
+        for row in range(criterion.first, criterion.stop):
+            slack = min(
+                row_slack(criterion, needed, bounds, row),
+                bounds[row] - space.rows[depth, row].floor,
+            )
+            slack = min(slack, goal.sizes[row]) if needed < LOWEST / 2 else slack
+            space.rows[depth, row].slack = max(slack, 1e-12 * goal.sizes[row])
     return True
-
-
-@inner_kernel
-def _slack(goal: Goal, space: Space, depth: int, row: int) -> float:
-    """How far a row's bound must fall to close the node, or its usual size if that is less."""
-    state = space.rows[depth, row]
-    slack = min(space.bounds[depth, row] - state.floor, goal.sizes[row])
-    return max(slack, 1e-12 * goal.sizes[row])
 
 
 @inner_kernel
@@ -46,13 +45,13 @@ def _plan(trees: Trees, goal: Goal, space: Space, depth: int) -> None:
         if space.blocks[row * n_features].first < space.blocks[(row + 1) * n_features - 1].stop:
             clear_votes(goal, space, depth)
             vote_losses(space, row, 1.0)
-            hurried |= reprice(trees, goal, space, depth, row, _slack(goal, space, depth, row))
+            hurried |= reprice(trees, goal, space, depth, row, space.rows[depth, row].slack)
         else:
             for budget in range(len(goal.budgets)):
                 space.prices[depth, row, budget] = 0.0
     clear_votes(goal, space, depth)
     for row in range(n_rows):
-        slack = _slack(goal, space, depth, row)
+        slack = space.rows[depth, row].slack
         vote_falls(space, depth, row, slack)
         vote_losses(space, row, slack)
     choose(trees, goal, space, depth)

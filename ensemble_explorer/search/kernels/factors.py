@@ -39,10 +39,9 @@ def _settle(
     value = 0.0
     for k in range(trees.width[tree]):
         weight = goal.weights[row, trees.output[tree] + k]
-        if trees.feature[node] == LEAF:
-            value += weight * trees.value[node, k]
-        elif len(goal.extremes):
-            value += weight * goal.extremes[node, k, int(weight > 0)]
+        # Without extremes, every subtree is unfolded before its value is used.
+        leaf = goal.extremes[node, k, int(weight > 0)] if len(goal.extremes) else node
+        value += weight * trees.value[leaf, k]
     return node, value
 
 

@@ -90,7 +90,7 @@ class Goal(NamedTuple):
     factors: Records
     criteria: Records
     budgets: Ints
-    extremes: NDArray[np.float32]
+    extremes: Ints
     verified: NDArray[np.bool_]
     home: Ints
     max_changes: int
@@ -115,7 +115,8 @@ BLOCK = _record(peak="f8", first="i4", stop="i4", slot="i4", slot_stop="i4", hea
 SPAN = _record(first="i4", stop="i4", count="i4")
 # `lanes` is NONE before the factor is built, and RETIRED once it is part of a row's constant.
 OUTCOMES = _record(live="i8", lanes="i8")
-ROW = _record(constant="f8", size="f8", floor="f8")
+# `slack` estimates how far the bound must fall to close the node.
+ROW = _record(constant="f8", size="f8", floor="f8", slack="f8")
 LEVEL = _record(
     bound="f8",
     first_edge="i8",
