@@ -227,15 +227,18 @@ def test_a_wide_model_scrolls_stays_live_in_a_long_search_and_fills_a_wall(visit
 
 
 def test_a_closed_tab_stops_its_work_and_is_freed(visit):
-    model = random_model(0)
-    tab = visit(lambda: ee.explore(model))
-    expect(slider(tab, "x0")).to_be_visible()
-    jobs, gone = tab.view.state.jobs, weakref.ref(tab.view.state)
-    jobs.run("endless", lambda job: job.cancel.wait(60), print)
-    tab.page.close()
-    tab.document.session_context.session.request_expiration()
-    assert jobs.wait(50)
-    del tab, jobs
+    # A function of its own, because Playwright keeps a copy of its callers' variables.
+    def come_and_go():
+        tab = visit(lambda: ee.explore(random_model(0)))
+        expect(slider(tab, "x0")).to_be_visible()
+        state = tab.view.state
+        state.jobs.run("endless", lambda job: job.cancel.wait(60), print)
+        tab.page.close()
+        tab.document.session_context.session.request_expiration()
+        assert state.jobs.wait(50)
+        return weakref.ref(state)
+
+    gone = come_and_go()
     for _ in range(20):
         gc.collect()
         if gone() is None:
