@@ -40,9 +40,12 @@ def fill_boxes(
                 flips = below[edges[edge]]
                 for word in range(len(scratch)):
                     scratch[word] ^= flips[word]
-            rows = inside[box]
+            rows, left = inside[box], np.uint64(0)
             for word in range(len(scratch)):
                 rows[word] &= scratch[word]
+                left |= rows[word]
+            if not left:
+                break
 
 
 @lean_kernel

@@ -1,5 +1,6 @@
 """The conditions of many rules, and which rows meet them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -153,13 +154,20 @@ class Boxes:
 
     def _blocks(self, cells: Segments) -> Iterator[tuple[slice, slice, Bits]]:
         """Rows, boxes, and which of those rows lie in those boxes, in pieces of bounded size."""
-        words = int(np.clip(_WORDS_AT_ONCE // self.offsets[-1], 1, 64))
+        # The table of a block has a line per occupied segment, of a word per 64 rows.
+        by_rows = math.isqrt(_WORDS_AT_ONCE // (64 * cells.shape[1]))
+        words = int(np.clip(max(_WORDS_AT_ONCE // self.offsets[-1], by_rows), 1, 64))
         for row in range(0, len(cells), words * 64):
             rows = slice(row, row + words * 64)
-            below = rows_below(cells[rows], self.offsets)
+            segments = cells[rows] + self.offsets[:-1]
+            rank = np.zeros(self.offsets[-1] + 1, np.int32)
+            rank[segments + 1] = 1
+            rank = rank.cumsum(dtype=np.int32)
+            ranked = replace(self, edges=rank.take(self.edges), offsets=rank[self.offsets])
+            below = rows_below(rank[segments] - ranked.offsets[:-1], ranked.offsets)
             for box in range(0, len(self), 4096):
                 boxes = slice(box, box + 4096)
-                yield rows, boxes, self[boxes].rows_inside(below, len(cells[rows]))
+                yield rows, boxes, ranked[boxes].rows_inside(below, len(segments))
 
     def sums(self, values: Floats, cells: Segments) -> Floats:
         """For each cell, the summed ``values`` (boxes, outputs) of the boxes that hold it."""

@@ -23,7 +23,7 @@ from .paths import count_paths
 
 FORMAT_VERSION = 1
 # Coverage is counted on a sample where rows times rules would pass this.
-_MOST_CHECKS = 5_000_000_000
+_MOST_CHECKS = 3_000_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,8 +16,8 @@ from .jobs import Job
 
 Flags = NDArray[np.bool_]
 
-# On larger models a step is explained by the chosen rules, since all of them take too long.
-_MOST_PATHS_FOR_A_STEP = 1_000_000
+# Beyond this, every rule would take too long and too much of a shared server's memory.
+_MOST_PATHS = 1_000_000
 _REQUEST = ("size", "entropy", "impact")
 
 
@@ -75,9 +75,13 @@ class RuleState(param.Parameterized):
         self.param.watch(self.fetch, list(_REQUEST))
         explorer.param.watch(self.fetch, "step")
 
+    @property
+    def offers_all(self) -> bool:
+        """Whether the page offers the exact rules, and explains steps with them."""
+        return count_paths(self.explorer.model) <= _MOST_PATHS
+
     def _options(self) -> dict[str, Any]:
-        explorer = self.explorer
-        if explorer.step and count_paths(explorer.model) <= _MOST_PATHS_FOR_A_STEP:
+        if self.explorer.step and self.offers_all:
             return {}
         if self.entropy or self.impact:
             return {"entropy": self.entropy, "impact": self.impact}

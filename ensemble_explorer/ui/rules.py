@@ -90,7 +90,7 @@ class RuleView(pn.viewable.Viewer):
             number = math.nan
         if not 0 <= number < math.inf:
             raise DataError(f"The {name} threshold must be a number from 0 up, not {text!r}.")
-        self.options.param.update({"size": None, name: number})
+        self.options.param.update({"size": None if self.options.offers_all else 25, name: number})
 
     def _set_order(self, key: str) -> None:
         if key.isdigit():

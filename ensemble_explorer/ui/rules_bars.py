@@ -43,6 +43,8 @@ def toolbar(options: RuleState, *, advanced: bool, stale: bool) -> Any:
             "button",
             "All" if size is None else size,
             aria_pressed=size == options.size and not pruned and _is_asked(options),
+            disabled=size is None and not options.offers_all,
+            title=None if size or options.offers_all else "This model has too many to list",
             on_click=("size", place),
         )
         for place, size in enumerate(SIZES)
@@ -141,7 +143,9 @@ def summary(options: RuleState, listing: Listing | None, *, plotting: bool) -> N
 
 
 def _term(label: str, value: Any, selector: str = ".term") -> Node:
-    return h(selector, h("span.muted.small.clip", label), h("output", value, aria_label=label))
+    # The prediction is announced already; every term on every step would drown it.
+    number = h("output", value, aria_label=label, aria_live="off")
+    return h(selector, h("span.muted.small.clip", label), number)
 
 
 def _sign(text: str) -> Node:
