@@ -116,7 +116,18 @@ class SearchResult:
         )
         if self.realistic is False:
             sentences.append("This setting is unlike the real data, so treat it with care.")
+        elif self._is_beyond_the_outcomes():
+            sentences.append("No real row has an outcome this extreme, so treat it with care.")
         return " ".join(sentences)
+
+    def _is_beyond_the_outcomes(self) -> bool:
+        model = self.model
+        if model.data is None or len(model.outputs) > 1 or self._output.probability:
+            return False
+        outcomes = model.data.get(model.target)
+        if outcomes is None or not pd.api.types.is_numeric_dtype(outcomes):
+            return False
+        return bool(self.prediction < outcomes.min() or self.prediction > outcomes.max())
 
     def _about_optimum(self) -> list[str]:
         show, extreme = self._output.format, "highest" if self.goal == "max" else "lowest"
