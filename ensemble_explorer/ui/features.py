@@ -190,6 +190,7 @@ class FeatureView(pn.viewable.Viewer):
                 h("span", h("i.up"), "higher"),
                 h("span", h("i.down"), "lower"),
                 h("span", h("i.now"), "now"),
+                state.result is not None and h("span", h("i.found"), "search result"),
                 state.model.data is not None
                 and [
                     h("span", h("i.faded"), "unrealistic", title="Unlike any real row"),
