@@ -39,6 +39,8 @@ class Imported:
         Whether the features' names are real, and not made up from their positions.
     underscored : bool
         Whether the library turned spaces in the names into underscores.
+    absent_is_missing : bool
+        Whether the library takes what a sparse matrix leaves out as missing, and not as zero.
     predict : callable, optional
         The live model's own predictions for a table with a column per feature.
     recipe : str, optional
@@ -48,6 +50,7 @@ class Imported:
     model: Model
     named: bool = True
     underscored: bool = False
+    absent_is_missing: bool = False
     predict: Callable[[pd.DataFrame], ArrayLike] | None = None
     recipe: str | None = None
 

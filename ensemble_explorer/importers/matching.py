@@ -83,8 +83,8 @@ def with_table(imported: Imported, table: pd.DataFrame, target: str | None) -> M
     adapter = Adapter(model.names, known.in_order, (*known.groups, *groups))
     table = adapter(table)
     for feature in model.features:
-        if not feature.levels and feature.name in table:
-            _require_numbers(feature, table[feature.name])
+        if feature.name in table:
+            _check_column(feature, table[feature.name])
     relabelled = {
         feature.name: as_levels(feature, table[feature.name])
         for feature in model.features
@@ -94,7 +94,15 @@ def with_table(imported: Imported, table: pd.DataFrame, target: str | None) -> M
     return replace(_with_all_codes(model, table), adapt=adapter).with_data(table)
 
 
-def _require_numbers(feature: Feature, column: pd.Series) -> None:
+def _check_column(feature: Feature, column: pd.Series) -> None:
+    """Say what to do about a table, where the feature's own errors speak of one value."""
+    if not feature.accepts_missing and (gaps := int(column.isna().sum())):
+        raise DataError(
+            f"This model cannot score a missing {feature.name!r}, and the data has {gaps:,} such "
+            "rows; drop or fill them, as in training."
+        )
+    if feature.levels:
+        return
     try:
         feature.numbers(column)
     except DataError as error:

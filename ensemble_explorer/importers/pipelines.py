@@ -82,16 +82,16 @@ class _Importer:
         self._settle_inputs()
 
     def imported(self, read: Callable[[Any, Peek], Imported]) -> Imported:
-        self.inner = read(self.last, cache(self._transformed_data)).model
+        last = read(self.last, cache(self._transformed_data))
+        self.inner = last.model
         if len(self.inner.features) != len(self.made):
             raise ModelError(
                 f"The pipeline's steps make {len(self.made)} columns, but its model takes "
                 f"{len(self.inner.features)}; fit the pipeline as a whole."
             )
         self._adopt_native_categories()
-        # XGBoost takes what a sparse matrix leaves out as missing; the others, as zero.
         is_sparse = sparse.issparse(self.probe.transform(self.probe.rows({})))
-        self.absent = np.nan if is_sparse and hasattr(self.last, "get_booster") else 0.0
+        self.absent = np.nan if is_sparse and last.absent_is_missing else 0.0
         self._find_cuts()
         lookups = self._lookups()
         position = {origin: index for index, origin in enumerate(self.features)}

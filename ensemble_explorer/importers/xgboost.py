@@ -100,7 +100,7 @@ def read_live(source: Any, peek: Peek) -> Imported:
             )
         return model.apply_link(found.reshape(len(rows), -1).astype(float)) if as_margin else found
 
-    return replace(imported, model=model, predict=predict)
+    return replace(imported, model=model, absent_is_missing=True, predict=predict)
 
 
 def read_document(document: Document, peek: Peek) -> Imported:

@@ -14,6 +14,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
 from xgboost import XGBRegressor
 
@@ -77,6 +78,7 @@ def test_scaled_thresholds_come_back_in_original_units(scaler, last):
         [columns(prep.StandardScaler(), one_hot()), xgboost()],
         [columns("passthrough", one_hot(), sparse_threshold=1), xgboost()],
         [columns(prep.StandardScaler(), one_hot(), sparse_threshold=1), lightgbm()],
+        [columns("passthrough", one_hot(), sparse_threshold=1), GridSearchCV(xgboost(), {}, cv=2)],
         [columns(prep.MinMaxScaler(), one_hot()), xgboost(missing=0)],
         [columns(SimpleImputer(add_indicator=True), one_hot(drop="first")), forest()],
         [columns("passthrough", one_hot(max_categories=3)), forest()],

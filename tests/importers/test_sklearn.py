@@ -85,6 +85,8 @@ def test_missing_is_an_error_where_it_is_one_in_scikit_learn():
     model = ee.load(ensemble.GradientBoostingRegressor(**FEW).fit(FULL, y))
     with pytest.raises(ee.ExplorerError, match="cannot score a missing 'size'"):
         model.predict(X)
+    with pytest.raises(ee.ExplorerError, match="such rows; drop or fill them"):
+        ee.load(model, X)
 
 
 @pytest.mark.parametrize(

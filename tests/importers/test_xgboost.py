@@ -91,7 +91,7 @@ def test_a_softmax_booster_gives_chances_whose_largest_is_its_class():
     ],
 )
 def test_estimators_predict_as_xgboost(estimator, outcome):
-    estimator.set_params(**SMALL).fit(X[NUMBERS], outcome)
+    estimator.set_params(**SMALL | {"enable_categorical": False}).fit(X[NUMBERS], outcome)
     model = ee.load(estimator)
     assert_same(model, estimator)
     assert len(model.outputs) == np.size(model.predict(X.iloc[0]))
