@@ -26,7 +26,7 @@ from .tables import header, row
 
 OPEN_TABS, DRAGGING, PASSING_TABS = 20, 3, 200
 DRAG_SECONDS = 10
-SESSION_LIFETIME = 18
+SECONDS_TO_FREE = 30
 DRAGGED, SEARCHED = "concrete-100x6", "ames-500x6"
 
 # Moves the held pointer as soon as the last answer has been painted, as a steady drag does.
@@ -145,7 +145,7 @@ def measure(folder: str, processes: str) -> None:
                 if "".join(tab.get_by_role("alert").all_inner_texts())
             ]
         asyncio.run(pass_by(url))
-        time.sleep(SESSION_LIFETIME)
+        time.sleep(SECONDS_TO_FREE)
         idle = psutil.Process(server.pid)
         family = [idle, *idle.children()]
         before = sum(process.cpu_times().user for process in family)

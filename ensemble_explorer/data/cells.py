@@ -208,8 +208,14 @@ def workbook_cells(path: Path, sheet: str | None) -> Cells:
             raise DataError(f"it has no sheet {sheet!r}; {suggestion(sheet, book.sheet_names)}")
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else visible)}
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except BaseException as error:
+        # Some damage makes the Rust reader panic, which is no `Exception` and cannot be imported.
+        is_panic = type(error).__name__ == "PanicException"
+        if not (is_panic or isinstance(error, CalamineError | zipfile.BadZipFile)):
+            raise
         raise DataError(f"it is not a readable workbook ({error}); save it again.") from None
+    if not sheets:
+        raise DataError("it has no visible sheet; save it again.")
     sizes = {name: found.height * found.width for name, found in sheets.items()}
     chosen = max(sizes, key=sizes.__getitem__)
     if sizes[chosen] < sum(sizes.values()) * 2 / 3:

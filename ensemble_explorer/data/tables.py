@@ -83,10 +83,16 @@ def read_table(
             features=features,
         )
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else str(error)
-        raise DataError(f"Cannot open {path}: {reason}; check the path.") from None
+        if error.errno:
+            reason = os.strerror(error.errno)
+            raise DataError(f"Cannot open {path}: {reason}; check the path.") from None
+        raise DataError(f"Cannot open {path}: {_first_line(error)}; save it again.") from None
     except DataError as error:
         raise DataError(f"Cannot read {path.name}: {error}") from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -101,7 +107,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
             f.with_type(pa.float64()) if pa.types.is_decimal(f.type) else f for f in table.schema
         ]
         frame = table.cast(pa.schema(fields, table.schema.metadata)).to_pandas(date_as_object=False)
-    except (pa.ArrowException, ValueError) as error:
-        reason = str(error).partition("\n")[0]
+    except (pa.ArrowException, ValueError, KeyError) as error:
+        reason = _first_line(error)
         raise DataError(f"it is not a readable Parquet file ({reason}); save it again.") from None
     return frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)

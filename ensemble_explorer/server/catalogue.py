@@ -12,7 +12,7 @@ from pathlib import Path
 from ..data.demos import DEMOS, demo_files
 from ..data.descriptions import describe
 from ..data.tables import TABLE_SUFFIXES
-from ..errors import DataError, ExplorerError, ModelError, suggestion
+from ..errors import DataError, ExplorerError, ModelError, listing, suggestion
 from ..importers.loading import MODEL_SUFFIXES, PICKLE_SUFFIXES, load
 from ..importers.training import train
 from ..model.combining import combine
@@ -40,7 +40,7 @@ class Entry:
     def stamp(self) -> tuple[object, ...]:
         """Changes whenever a file does."""
         stats = [path.stat() for path in self.paths if path.exists()]
-        return self, *((stat.st_mtime_ns, stat.st_size) for stat in stats)
+        return self, *((stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size) for stat in stats)
 
 
 @dataclass
@@ -73,7 +73,13 @@ class Catalogue:
             raise DataError(
                 "--description is for one model; in a folder, put NAME.toml beside each."
             )
+        if self._paths and not self.entries():
+            raise DataError(
+                f"There is no model file in {args.models[0]}; save one there as "
+                f"{listing(MODEL_SUFFIXES, 4)}, or add --allow-pickle."
+            )
         # An unchanged set of models is combined once, not for each visitor.
+        self._joining = threading.Lock()
         self._joined = lru_cache(maxsize=16)(self._join)
 
     def entries(self) -> dict[str, Entry]:
@@ -131,7 +137,11 @@ class Catalogue:
             if name not in entries:
                 hint = suggestion(name, entries) if entries else "upload one."
                 raise ModelError(f"There is no model {name[:80]!r} here; {hint}")
-        return self._joined(tuple(self._cached(name, entries[name]) for name in names))
+        models = tuple(self._cached(name, entries[name]) for name in names)
+        if len(models) == 1 and not self._args.description:
+            return models[0]
+        with self._joining:
+            return self._joined(models)
 
     def _join(self, models: tuple[Model, ...]) -> Model:
         model = models[0] if len(models) == 1 else combine(models)

@@ -1,12 +1,14 @@
 """Running the server of the `demo` and `serve` commands."""
 
 import asyncio
+import ctypes
 import gc
 import inspect
 import os
 import secrets
 import signal
 import socket
+import sys
 import threading
 import webbrowser
 from argparse import Namespace
@@ -66,6 +68,7 @@ def serve(args: Namespace) -> None:
     if args.num_procs > 1:
         # Tornado's parent process passes no signal on to its children.
         PeriodicCallback(lambda: loop.stop() if os.getppid() != parent else None, 500).start()
+    _return_freed_memory(loop)
     server.start()
     if not task_id():
         url = f"http://{_hosts(args.address)[0]}:{port}{server.prefix}/"
@@ -73,6 +76,14 @@ def serve(args: Namespace) -> None:
         if not args.no_show:
             loop.run_in_executor(None, webbrowser.open, url)
     loop.start()
+    if client := vars(site).get("client"):
+        client.close()
+
+
+def _return_freed_memory(loop: Any) -> None:
+    """glibc would keep what closed tabs and finished searches have freed."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        PeriodicCallback(lambda: loop.run_in_executor(None, trim, 0), 3_000).start()
 
 
 def _settings(args: Namespace, port: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What a process shares between visitors, and what each visitor gets."""
 
+import math
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
@@ -29,6 +30,8 @@ class Site:
         self.args = args = Namespace(**({"demo": None} | vars(catalogue_defaults()) | vars(args)))
         if args.time_limit is not None and not args.time_limit > 0:
             raise DataError(f"--time-limit is a number of seconds above 0, not {args.time_limit}.")
+        if not 0 <= args.upload_limit < math.inf:
+            raise DataError(f"--upload-limit is a number of MB, not {args.upload_limit}.")
         self.catalogue = Catalogue(args)
         self.is_choice = self.catalogue.is_choice and not args.demo
 
@@ -66,7 +69,8 @@ class Visit:
         if not site.is_choice:
             self._open(site.only_model, at_once=catalogue.is_loaded(list(catalogue.entries())))
         elif names:
-            self._open(partial(catalogue.open, names), at_once=catalogue.is_loaded(names))
+            is_ready = len(names) == 1 and catalogue.is_loaded(names)
+            self._open(partial(catalogue.open, names), at_once=is_ready)
         elif demos:
             self._open(partial(_demo, demos[0]), at_once=True)
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -97,7 +98,10 @@ class StartPage(pn.viewable.Viewer):
 
     def open(self, opening: Callable[[], Model]) -> None:
         """Wait for a model that is slow to open."""
-        self._run("Opening the model…", lambda _: opening(), self._on_open)
+        self._busy = "Opening the model…"
+        self._surface.refresh()
+        # Panel can lose changes that are made while the browser is still building the page.
+        pn.state.onload(partial(self._run, self._busy, lambda _: opening(), self._on_open))
 
     def fail(self, message: str) -> None:
         """Say what went wrong."""

@@ -50,6 +50,7 @@ def test_a_mended_file_opens_without_a_restart(models, tmp_path):
 
 
 def test_a_name_is_never_a_path(models, tmp_path):
+    shutil.copy(models / "broken.json", tmp_path)
     outside = os.path.relpath(models / "concrete", tmp_path)
     for name in outside, f"{outside}.json", str(models / "concrete.json"):
         with pytest.raises(ee.ExplorerError, match="There is no model"):

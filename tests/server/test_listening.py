@@ -29,6 +29,7 @@ APP = Path(__file__).parents[2] / "apps" / "explorer.py"
         ("serve {models}/broken.json", "broken.json"),
         ("serve {models}/concrete.json --data {models}/penguins.csv", "cement"),
         ("serve --data {models}/penguins.csv", "--target"),
+        ("serve {models}/.. --description {models}/concrete.toml", "NAME.toml"),
         ("serve --target price", "--data"),
     ],
 )

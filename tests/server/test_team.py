@@ -77,8 +77,9 @@ def test_nothing_but_health_answers_without_the_password(enter, url):
 
 
 def test_the_websocket_needs_the_login_even_with_a_valid_token(enter, url):
-    page = enter()
+    page = enter("#kept=1")
     expect(page.get_by_role("heading", name="Models")).to_be_visible()
+    assert page.url == f"{url}#kept=1"
     token = re.search(r'"token":\s*"([^"]+)"', page.request.get(url).text())[1]
     cookies = "; ".join(f"{c['name']}={c['value']}" for c in page.context.cookies())
 
