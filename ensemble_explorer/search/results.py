@@ -110,7 +110,8 @@ class SearchResult:
     def summary(self) -> str:
         """The outcome and how sure it is, in plain sentences."""
         if self.point is None:
-            return "The search was stopped before it found a setting within the limits."
+            wanted = "within the limits" if self.target is None else "that reaches the target"
+            return f"The search was stopped before it found a setting {wanted}."
         sentences = (
             self._about_optimum() if self.target is None else self._about_target(self.target)
         )
