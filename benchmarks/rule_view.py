@@ -71,6 +71,8 @@ def main() -> None:
         for size, count in ("25", 25), ("All", len(ee.extract_rules(model))):
             page.get_by_role("button", name=size, exact=True).click()
             expect(page.get_by_text(f"{count:,} rules,")).to_be_visible(timeout=120_000)
+            expect(page.locator("[data-busy=true]")).to_have_count(0)
+            page.wait_for_timeout(1000)  # The summary arrives before the cards.
             if size == "25":
                 page.evaluate(PROBE)
             tables.row(f"{count:,}", *drag(page), *scroll(page))

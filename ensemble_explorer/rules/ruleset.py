@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..model.display import NO_MATHS
@@ -22,6 +23,7 @@ from .fidelity import Deviation, Fidelity, Probe, deviation, uniform_probe, unse
 from .paths import count_paths
 
 FORMAT_VERSION = 1
+_BRIEF = 34  # Characters.
 # Coverage is counted on a sample where rows times rules would pass this.
 _MOST_CHECKS = 3_000_000_000
 
@@ -113,6 +115,14 @@ class RuleSet:
             self.boxes.runs(condition),
             mention_missing=mention_missing or self.model.may_be_missing(index),
         )
+
+    @cached_property
+    def is_wordy(self) -> NDArray[np.bool_]:
+        """Which conditions list too many categories to fit beside their feature's name."""
+        lengths = [sum(len(f.format(level)) + 2 for level in f.levels) for f in self.grid.features]
+        wordy = np.array([*lengths, 0])[self.boxes.feature] > _BRIEF
+        wordy[wordy] = [len(self.condition_text(c)) > _BRIEF for c in np.flatnonzero(wordy)]
+        return wordy
 
     def _conditions(self, rules: list[int]) -> list[str]:
         members = self.boxes.members[rules]

@@ -109,5 +109,5 @@ def scale_sentence(output: Output) -> str:
 def percent(share: float) -> str:
     """A share that never rounds to none or to all."""
     if 0 < share < 0.001:
-        return "under 0.1%"
-    return "over 99%" if 0.99 < share < 1 else f"{format_number(100 * share, 2)}%"
+        return "<0.1%"
+    return ">99%" if 0.99 < share < 1 else f"{format_number(100 * share, 2)}%"

@@ -96,7 +96,8 @@ class RuleState(param.Parameterized):
 
         def work(job: Job) -> RuleSet:
             rules = extract_rules(model, **options, progress=job.report, cancel=job.cancel)
-            _ = rules.coverage, rules.exact or rules.fidelity  # Slow, so not on the page's loop.
+            # These are slow the first time, so the page's loop must find them ready.
+            _ = rules.coverage, rules.is_wordy, rules.exact or rules.fidelity
             return rules
 
         def done(rules: RuleSet) -> None:
@@ -214,7 +215,7 @@ class RuleState(param.Parameterized):
     def listing(self) -> Listing:
         """The rules that pass the filters and locks, in order.
 
-        Each takes a line per condition; conditions on hidden features share one.
+        Each takes a line per condition, or two if it is wordy; hidden conditions share one.
         """
         explorer, boxes, step = self.explorer, self.rules.boxes, self.explorer.step
         ruled_out = 0
@@ -234,8 +235,11 @@ class RuleState(param.Parameterized):
         rules = np.flatnonzero(listed)
         rules = rules[np.argsort(self._ranks(rules), kind="stable")]
         members = boxes.members[rules]
-        hidden = np.count_nonzero(self._testing(explorer.hidden).take(members), axis=1)
-        return Listing(rules, np.count_nonzero(members, axis=1) - hidden + (hidden > 0), ruled_out)
+        hidden = self._testing(explorer.hidden)
+        lines = np.where(hidden, 0, 1 + self.rules.is_wordy).astype(np.int8)
+        lines[0] = 0
+        counts = lines.take(members).sum(axis=1) + hidden.take(members).any(axis=1)
+        return Listing(rules, counts, ruled_out)
 
     def _ranks(self, rules: NDArray[np.intp]) -> Floats:
         boxes, coverage = self.rules.boxes, self.rules.coverage

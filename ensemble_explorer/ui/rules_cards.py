@@ -16,7 +16,8 @@ from .words import counted
 
 _MARGIN, _GAP, _PADDING, _LINE = 16, 6, 7, 24
 # Cards just out of sight are drawn too, so that Tab can reach them.
-_BEYOND = 96
+_BEYOND = 64
+_ROOMY = 760
 
 
 class Stack:
@@ -34,7 +35,7 @@ class RuleCards:
         self._options, self._state, self._rules = options, options.explorer, options.rules
         self._viewport, self._shapes = viewport, Shapes()
         self._width = viewport.width - 2 * _MARGIN
-        self._effect = min(max(self._width * 0.2, 104), 204)
+        self._effect = 204 if self._width >= _ROOMY else 150
         self._value = min(self._width * 0.11, 130)
         self._track_left = round(min(self._width * 0.38, 520))
         self._track_width = max(
@@ -67,12 +68,16 @@ class RuleCards:
             self._shapes.add(left + inset, tops, right - inset, bottoms, Ink.TRUE_RULE)
         conditions = boxes.conditions(rule)
         hidden = [c for c in conditions if names[boxes.feature[c]] in self._state.hidden]
-        shown = [c for c in conditions if c not in hidden]
-        lines: list[Any] = [self._condition(c, line, top) for line, c in enumerate(shown)]
+        lines: list[Any] = []
+        below = _PADDING
+        for condition in conditions:
+            if condition not in hidden:
+                lines.append(self._condition(condition, below, top))
+                below += _LINE * (2 if self._rules.is_wordy[condition] else 1)
         if hidden:
             verdict = "met" if holding[hidden].all() else "not met"
             words = f"{counted(len(hidden), 'condition')} on hidden inputs: {verdict}"
-            place_of_note = box(14, _PADDING + _LINE * len(shown), self._track_left, _LINE)
+            place_of_note = box(14, below, self._track_left, _LINE)
             lines.append(h(".words.muted", h("i.clip", words), style=place_of_note, key="hidden"))
         return h(
             ".sheet.rule.true" if true else ".sheet.rule",
@@ -84,23 +89,30 @@ class RuleCards:
             key=rule,
         )
 
-    def _condition(self, condition: int, line: int, card_top: int) -> list[Node]:
+    def _condition(self, condition: int, top: int, card_top: int) -> list[Any]:
         index = int(self._rules.boxes.feature[condition])
-        feature, top = self._state.model.features[index], _PADDING + _LINE * line
+        feature, wordy = self._state.model.features[index], self._rules.is_wordy[condition]
         value = self._state.point[feature.name]
         text = self._rules.condition_text(condition, mention_missing=is_missing(value))
         self._track(condition, index, card_top + top + _LINE // 2)
         holds, right = bool(self._options.holding[condition]), self._track_left + self._track_width
-        now = feature.format(value)
+        asked = "span.asked.holds" if holds else "span.asked"
         return [
             h(
                 ".words",
                 feature.name in self._state.locked and icon("lock"),
                 h("span.clip.name", feature.title),
-                h("span.clip.asked.holds" if holds else "span.clip.asked", text),
+                h(f"{asked}.clip", "is" if wordy else text),
                 title=f"{feature.title} is {text}",
                 style=box(14, top, self._track_left - 30, _LINE),
                 key=f"words {index}",
+            ),
+            bool(wordy)
+            and h(
+                ".words.below",
+                h(asked, text, title=text),
+                style=box(14, top + _LINE, right + self._value - 14, _LINE),
+                key=f"more {index}",
             ),
             slider(
                 self._state,
@@ -111,7 +123,7 @@ class RuleCards:
             ),
             h(
                 ".now.clip",
-                now,
+                feature.format(value),
                 title=feature.with_unit(value),
                 style=box(right + 14, top, self._value - 14, _LINE),
                 key=f"value {index}",
@@ -144,7 +156,8 @@ class RuleCards:
             own if values[own] else max(model.coupled_outputs(own), key=lambda i: abs(values[i]))
         )
         output, coverage = model.output_info[index], self._rules.coverage
-        notes = [] if coverage is None else [f"{percent(coverage[rule])} of rows"]
+        roomy = self._width >= _ROOMY
+        notes = [] if coverage is None else [percent(coverage[rule]) + " of rows" * roomy]
         if self._after_step is not None:
             notes = ["turns on" if self._after_step[rule] else "turns off"]
         if index != own:
