@@ -149,6 +149,6 @@ def decimal_mark(columns: Sequence[Numbers], separator: str) -> str:
             if value := numbers.holding(mark):
                 raise DataError(
                     f"the {MARKS[mark]} in {numbers.column.quote(value)} could mark decimals or "
-                    "thousands; name the decimal mark with --decimal . or --decimal ,"
+                    "thousands; say which mark is the decimal one with --decimal."
                 )
     return "."

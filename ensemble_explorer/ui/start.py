@@ -20,7 +20,7 @@ from ..model.ensemble import Model
 from ..state.jobs import Job, Jobs
 from .markup import Node, checkbox, h, icon, icon_button, select
 from .start_uploads import SUFFIXES, Uploads, without_folders
-from .surface import Actions, Surface, asset
+from .surface import Surface, asset
 
 # `read_table`'s options: a label, and the choices (None for free text).
 _READING: dict[str, tuple[str, dict[str, Any] | None]] = {
@@ -75,7 +75,7 @@ class StartPage(pn.viewable.Viewer):
         self._target, self._busy, self._problem = "", "", ""
         self._excluded: set[str] = set()
         self._ticked: set[str] = set()
-        actions: Actions = {
+        actions: dict[str, Any] = {
             "receive": self._receive,
             "remove": self._remove,
             "reading": self._set_reading,
@@ -105,7 +105,10 @@ class StartPage(pn.viewable.Viewer):
 
     def fail(self, message: str) -> None:
         """Say what went wrong."""
-        self._busy, self._problem = "", without_folders(message, self._uploads.files.values())
+        message = without_folders(message, self._uploads.files.values())
+        if "table" in self._uploads.files:
+            message = _naming_fields(message)
+        self._busy, self._problem = "", message
         self._surface.refresh()
 
     def close(self) -> None:
@@ -333,6 +336,13 @@ class StartPage(pn.viewable.Viewer):
             fields.append(h("label.stack", h("span.small.muted", label), field))
         summary = h("summary", "How the table is read")
         return h("details", summary, h("div.fields", fields), open=unfolded, key="reading")
+
+
+def _naming_fields(message: str) -> str:
+    """A reader's message with this page's fields in place of the command's options."""
+    for name, (label, _) in _READING.items():
+        message = message.replace(f"--{name.replace('_', '-')}", f"“{label}”")
+    return message.replace(" or --month-first", "")
 
 
 def _tick(names: set[str], name: str, ticked: bool) -> None:
