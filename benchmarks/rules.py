@@ -4,7 +4,8 @@
 
 Cells are the RMSE over the model's standard deviation, on unseen rows / uniform points, as the
 median over 80/20 splits with seeds 0 to 4. Peers learn from the same mix of real, disturbed and
-uniform points as we do. imodels' are slow, so they run only with ``--peers``, on seed 0.
+uniform points as we do. imodels' are slow, so they run only with ``--peers``, on seed 0;
+imodels 3.0 cannot be imported beside scikit-learn 1.10.
 """
 
 import argparse

@@ -19,9 +19,11 @@ _ONE = np.uint64(1)
 _PIVOTS = 32
 
 
-@intrinsic
-def _ones(_context: Any, word: Any) -> Any:
+def _count_ones(_context: Any, word: Any) -> Any:
     return int64(word), lambda _context, builder, _signature, given: builder.ctpop(given[0])
+
+
+_ones: Any = intrinsic(_count_ones)
 
 
 @lean_kernel

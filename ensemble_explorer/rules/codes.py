@@ -51,7 +51,7 @@ class Codebook:
         feature, kind, split = trees.feature[nodes], trees.kind[nodes], trees.split[nodes]
         first = self._offsets[feature]
         missing = (kind == MISSING_LEFT) & self._accepts_missing[feature]
-        codes = self._tidy(feature, first, first + split, missing)
+        codes = self._tidy(feature.astype(np.int64), first, first + split, missing)
         sets = kind == IN_SET
         tests = feature[sets].astype(np.int64) << 32 | split[sets]
         example = dict(zip(tests.tolist(), nodes[sets].tolist(), strict=True))

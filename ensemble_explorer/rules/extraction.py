@@ -17,7 +17,7 @@ from .fitting import MAX_FITTED, fit_rules
 from .paths import count_paths, path_rules
 from .ruleset import RuleSet
 
-_LONGEST_ON_CURVE = 5_000
+_LONGEST_ON_CURVE = 1_500
 _CURVE_SIZES = (10, 25, 50, 100)
 _CURVE_THRESHOLDS = (0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05, 0.02)
 # Merging seldom leaves fewer than one rule for this many paths, so a fit need not try it first.
@@ -96,7 +96,7 @@ def _check(model: Any, max_rules: Any, entropy: Any, impact: Any) -> None:
 
 def _fitted(model: Model, count: int, report: Callable[[float], None]) -> RuleSet:
     features, boxes, values, base = fit_rules(model, count, report)
-    no_trees = Trees(*(array[:0].copy() for array in model.trees))._replace(
+    no_trees = Trees._make(array[:0].copy() for array in model.trees)._replace(
         roots=np.zeros(1, np.int32), offsets=segment_offsets(features)
     )
     grid = replace(model, features=features, trees=no_trees)

@@ -22,7 +22,7 @@ MAX_FITTED = 1_000
 
 _FEWEST_POINTS, _MOST_POINTS = 32_768, 131_072
 _LABELLING_STEPS = 120_000_000
-_MOST_VALUES = 40_000_000
+_MOST_VALUES = 24_000_000
 _POINTS_PER_ROUND = 20_480
 _MOST_OUTPUTS = 6
 _STEPS, _CYCLES = 10, 6
@@ -79,7 +79,7 @@ def _labelled_sample(model: Model, report: Callable[[float], None]) -> _Sample:
     steps = model.n_trees * math.log2(1 + count_paths(model) / model.n_trees)
     count = min(max(_LABELLING_STEPS / steps, _FEWEST_POINTS), _MOST_POINTS)
     count = 512 * max(int(min(count, _MOST_VALUES / len(features)) / 512), 8)
-    fine, cells = fitting_cells(model, features, columns, count, rng)
+    fine, cells = fitting_cells(model, features, columns, count, rng, report)
     margins = np.empty((count, len(model.outputs)))
     for start in range(0, count, 1024):
         report(0.2 * start / count)

@@ -47,7 +47,7 @@ def path_rules(
         for codes, tree, values in _walk(trees, book, batch, value, stops):
             used = values.any(axis=1)
             found.append((codes[used], _by_output(trees, tree[used], values[used], n_outputs)))
-            n_rules += used.sum()
+            n_rules += int(used.sum())
         if n_rules > MAX_PATHS:
             raise _too_many()
     members, codes = _numbered([codes for codes, _ in found], book)

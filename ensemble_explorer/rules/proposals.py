@@ -12,7 +12,7 @@ from ._kernels import Bits, best_cover, best_splits, tally
 from .boxes import Box, Boxes, Condition, mask_edges, possible_mask, rows_below, to_flags, to_mask
 from .thresholds import cut_digits
 
-MAX_CONDITIONS = 4
+_MOST_CONDITIONS = 4
 _FEATURES_AT_ONCE = 12
 _SPLITS_PER_BOX = 2
 _OWN_AT_ONCE = 250
@@ -100,7 +100,7 @@ class Proposer:
         """The features to scan now. On wide tables they take turns, the useful ones more often."""
         count = len(self._features)
         used = np.bincount([index for rule in rules for index, _ in rule], minlength=count)
-        weights = self._importance + used / max(used.sum(), 1) + 0.2 / count
+        weights = self._importance + used / (used.sum() or 1) + 0.2 / count
         chosen = self._rng.choice(
             count, min(count, _FEATURES_AT_ONCE), replace=False, p=weights / weights.sum()
         )
@@ -134,6 +134,6 @@ class Proposer:
         """``box`` with a further condition; as it was if that says nothing or is one too many."""
         conditions = dict(box)
         conditions[index] = mask = mask & conditions.get(index, self._possible[index])
-        if mask in (0, self._possible[index]) or len(conditions) > MAX_CONDITIONS:
+        if mask in (0, self._possible[index]) or len(conditions) > _MOST_CONDITIONS:
             return box
         return tuple(sorted(conditions.items()))

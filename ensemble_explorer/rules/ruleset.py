@@ -121,7 +121,7 @@ class RuleSet:
         """Which conditions list too many categories to fit beside their feature's name."""
         lengths = [sum(len(f.format(level)) + 2 for level in f.levels) for f in self.grid.features]
         wordy = np.array([*lengths, 0])[self.boxes.feature] > _BRIEF
-        wordy[wordy] = [len(self.condition_text(c)) > _BRIEF for c in np.flatnonzero(wordy)]
+        wordy[wordy] = [len(self.condition_text(int(c))) > _BRIEF for c in np.flatnonzero(wordy)]
         return wordy
 
     def _conditions(self, rules: list[int]) -> list[str]:

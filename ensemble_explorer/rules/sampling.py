@@ -5,7 +5,7 @@ feature's segments.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from ..model.numbers import Floats
 
 Rows = NDArray[np.intp]
 
-UNIFORM_SHARE = 0.22
+_UNIFORM_SHARE = 0.22
 _FEWEST_UNSEEN, _MOST_UNSEEN = 30, 5_000
 # The share of uniform points that have one value missing or unknown.
 _ODD_SHARE = 0.05
@@ -60,20 +60,22 @@ def fitting_cells(
     columns: Sequence[int],
     count: int,
     rng: np.random.Generator,
+    report: Callable[[float], None] = lambda _: None,
 ) -> tuple[Segments, Segments]:
     """Points that are mostly like the data, as cells of the model and of some ``features``.
 
     Real rows come first, then disturbed copies of them, then uniformly random points.
     """
     seen = split_rows(model)[0]
-    n_likely = round(count * (1 - UNIFORM_SHARE if len(seen) else 0.5))
+    n_likely = round(count * (1 - _UNIFORM_SHARE if len(seen) else 0.5))
     seen = rng.permutation(seen)[:n_likely]
     copied = np.arange(len(seen), n_likely) % max(len(seen), 1)
     n_uniform = count - n_likely
     odd = np.where(rng.random(n_uniform) < _ODD_SHARE, rng.choice(columns, n_uniform), -1)
-    cells = np.zeros((count, len(features)), np.int32)
+    cells = np.zeros((count, len(features)), np.int32, order="F")
     coarse = np.empty((count, len(columns)), np.int32)
     for index in np.flatnonzero(np.bincount(model.trees.feature + 1)[1:]).tolist():
+        report(0)
         feature = model.features[index]
         uniform = uniform_column(feature, n_uniform, rng)
         uniform[odd == index] = _odd_values(feature, uniform[odd == index], rng)

@@ -68,7 +68,7 @@ class RuleState(param.Parameterized):
 
     def __init__(self, explorer: ExplorerState, **params: Any) -> None:
         super().__init__(**params)
-        self.explorer = explorer
+        self.explorer, self._job = explorer, str(self.name)
         self._wanted: dict[str, Any] | None = None
         self._settled = {name: getattr(self, name) for name in _REQUEST}
         self._evaluated: tuple[Any, RuleSet, Segments, Flags, Flags] | None = None
@@ -110,7 +110,7 @@ class RuleState(param.Parameterized):
 
         self._wanted, self.progress = options, 0
         self.explorer.jobs.run(
-            self.name, work, done, progress=lambda x: self.param.update(progress=x), failed=failed
+            self._job, work, done, progress=lambda x: self.param.update(progress=x), failed=failed
         )
 
     def choose(self, size: int | None) -> None:
@@ -120,14 +120,14 @@ class RuleState(param.Parameterized):
 
     def cancel(self) -> None:
         """Stop looking, and keep the rules that are on show."""
-        self.explorer.jobs.drop(self.name)
+        self.explorer.jobs.drop(self._job)
         with param.discard_events(self):
             self.param.update(self._settled)
         self._wanted, self.progress = None, None
 
     def measure_curve(self) -> None:
         """Fill `curve` in the background, a rule set at a time."""
-        model, key = self.explorer.model, f"{self.name} curve"
+        model, key = self.explorer.model, f"{self._job} curve"
 
         def work(job: Job) -> list[RuleSet]:
             found = []
@@ -143,7 +143,7 @@ class RuleState(param.Parameterized):
         self.explorer.jobs.run(key, work, show, progress=show)
 
     def stop_measuring(self) -> None:
-        self.explorer.jobs.drop(f"{self.name} curve")
+        self.explorer.jobs.drop(f"{self._job} curve")
 
     def _evaluate(self) -> tuple[Any, RuleSet, Segments, Flags, Flags]:
         point, rules, known = self.explorer.point, self.rules, self._evaluated
@@ -182,14 +182,16 @@ class RuleState(param.Parameterized):
             return value
         if segment == feature.missing_segment:
             return MISSING
-        return feature.parse(feature.values[segment]) if segment < feature.n_values else "other"
+        return feature.parse(feature.values[segment]) if segment < feature.n_values else "any other"
 
     def step_truths(self, step: Step) -> list[Flags]:
         """Which rules are true before a step and after it, the other features as they are."""
         rules, cell = self.rules, self._evaluate()[2].copy()
         index, truths = rules.model.feature_index(step.feature), []
         for segment in step.before, step.after:
-            cell[index] = rules.grid.features[index].segment(self._step_value(step, segment))
+            # A short list cuts numbers at thresholds of its own.
+            own, value = rules.grid.features[index], self._step_value(step, segment)
+            cell[index] = segment if own.levels else own.segment(value)
             truths.append(rules.boxes.all_of(rules.boxes.holding(cell)))
         return truths
 

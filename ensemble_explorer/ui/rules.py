@@ -175,7 +175,7 @@ class RuleView(pn.viewable.Viewer):
     def _render_summary(self) -> Any:
         stack = self._current_stack()
         return rules_bars.summary(
-            self.options, stack and stack.listing, plotting=self._plot.visible
+            self.options, stack.listing if stack else None, plotting=self._plot.visible
         )
 
     def _draw(self, viewport: Viewport) -> Drawing:
