@@ -19,9 +19,9 @@ from distributed import Client, KilledWorker
 
 from .. import __version__
 from ..errors import ClusterError
-from .engine import Slice
+from .engine import Slice, Walk
 from .problem import Partition
-from .workers import Task, WorkLost
+from .workers import NewWalk, WorkLost
 
 T = TypeVar("T")
 
@@ -58,7 +58,7 @@ def check_client(client: Any) -> None:
 class Cluster:
     """One search's use of a Dask client, which other searches may share."""
 
-    def __init__(self, task: Task, client: Client) -> None:
+    def __init__(self, new_walk: NewWalk, client: Client) -> None:
         self._client = client
         # Keys are unique, because cancelling a shared key would end another visitor's task.
         self._name = uuid.uuid4().hex
@@ -67,7 +67,7 @@ class Cluster:
         self._running: set[Future[Any]] = set()
         self._last_seen = time.monotonic()
         self._has_answered = False
-        self._model = self._start(self._send(task))
+        self._model = self._start(self._send(new_walk))
         self._start(self._call_the_roll())
 
     def count_slots(self) -> int:
@@ -82,17 +82,25 @@ class Cluster:
         return max(1, sum(self._threads.values()))
 
     @staticmethod
-    def shortest_slice(slots: int) -> float:
+    def shortest_slice(tasks: int) -> float:
         # Long enough to dwarf a round trip, and for the scheduler to keep up with all workers.
-        return max(0.1, slots * _SECONDS_PER_TASK)
+        return max(0.1, tasks * _SECONDS_PER_TASK)
 
-    def submit(self, partitions: list[Partition], score: float, seconds: float) -> Future[Slice]:
+    def take_over(self, walk: Walk, seconds: float) -> Future[Slice]:
+        # A stack cannot travel, so it is handed back as partitions.
+        handed_back: Future[Slice] = Future()
+        handed_back.set_result(walk.result())
+        return handed_back
+
+    def submit(
+        self, partitions: list[Partition], score: float, seconds: float, *, apart: bool = False
+    ) -> Future[Slice]:
         # The score travels as an argument: Dask's shared variables have no compare-and-set.
         job = pickle.dumps(partial(_work, __version__, partitions, score, seconds))
         return self._start(self._run(job))
 
-    def hurry(self) -> None:
-        """Dask cannot interrupt a running task."""
+    def tell(self, score: float, idle: int) -> None:
+        """Dask cannot reach a running task."""
 
     def close(self) -> None:
         for future in list(self._running):
@@ -110,10 +118,10 @@ class Cluster:
         future.add_done_callback(self._running.discard)
         return future
 
-    async def _send(self, task: Task) -> Any:
+    async def _send(self, new_walk: NewWalk) -> Any:
         # Scattered data dies with its worker, while a task's result is made again.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return self._client.submit(bytes, pickle.dumps(task), key=f"model-{self._name}")
+            return self._client.submit(bytes, pickle.dumps(new_walk), key=f"model-{self._name}")
 
     async def _call_the_roll(self) -> None:
         while True:
@@ -175,4 +183,6 @@ def _work(
         raise ClusterError(
             f"A Dask worker has ensemble-explorer {__version__}; install {version} on every worker."
         )
-    return pickle.dumps(pickle.loads(model)(partitions, score, seconds))
+    walk = pickle.loads(model)(partitions, score)
+    walk.work(seconds)
+    return pickle.dumps(walk.result())

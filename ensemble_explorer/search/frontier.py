@@ -2,7 +2,7 @@
 
 import math
 from bisect import insort
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from itertools import chain
 from operator import attrgetter
 
@@ -32,6 +32,7 @@ class Frontier:
         self.waiting: list[Partition] = []  # By rising bound.
         self.lent: dict[Hashable, list[Partition]] = {}
         self.lost: list[Partition] = []
+        self._ceiling = math.inf
         self._bytes = 0
         self._batch = 4.0
         self._add(partitions)
@@ -44,24 +45,32 @@ class Frontier:
     @property
     def bound(self) -> float:
         """A score that nothing exceeds."""
-        return max([self.score, *map(_bound, chain(self.waiting[-1:], self._away()))])
+        highest = max(map(_bound, chain(self.waiting[-1:], self._away())), default=-math.inf)
+        return max(self.score, min(highest, self._ceiling))
+
+    def cap(self, ceiling: float) -> None:
+        """Note that no score in any partition is above ``ceiling``."""
+        self._ceiling = min(self._ceiling, ceiling)
 
     def unfinished(self) -> list[Partition]:
         """Every partition that may still hold something better."""
-        return [p for p in chain(self.waiting, self._away()) if p.bound > self.score]
+        everything = chain(self.waiting, self._away())
+        capped = (Partition(p.domain, min(p.bound, self._ceiling)) for p in everything)
+        return [partition for partition in capped if partition.bound > self.score]
 
     def _away(self) -> Iterable[Partition]:
         return chain(self.lost, *self.lent.values())
 
-    def slice_seconds(self, elapsed: float, slots: int, shortest: float) -> float:
+    def slice_seconds(self, elapsed: float, slots: int, shortest: Callable[[int], float]) -> float:
         """How long the next task may work before it hands back what is left.
 
         Every hand-over costs restarts, so slices grow with the search. They stay short while
         there are too few partitions to go round, because ending a slice is what splits one.
         """
-        if len(self.waiting) + len(self.lent) < slots:
-            return shortest
-        return max(shortest, min(elapsed / 4, _LONGEST_SLICE))
+        tasks = len(self.waiting) + len(self.lent)
+        if tasks < slots:
+            return shortest(tasks)
+        return max(shortest(slots), min(elapsed / 4, _LONGEST_SLICE))
 
     def lend(self, task: Hashable, slots: int) -> list[Partition]:
         """Take the partitions for one of ``slots`` workers, in the order to search them."""
@@ -76,25 +85,29 @@ class Frontier:
         self._bytes -= sum(map(_size, partitions))
         return partitions
 
-    def settle(self, task: Hashable, result: Slice) -> None:
-        """Take in a finished task."""
+    def receive(self, result: Slice) -> None:
+        """Take in a candidate and partitions."""
         self.nodes += result.nodes
         if result.best is not None and result.best.score > self.score:
             self.best = result.best
             self.waiting = [p for p in self.waiting if p.bound > self.score]
             self._bytes = sum(map(_size, self.waiting))
         self._add(result.open)
+
+    def settle(self, task: Hashable, result: Slice) -> None:
+        """Take in a finished task."""
+        self.receive(result)
+        count = len(self.lent.pop(task, ()))
         # A batch should be just large enough to last its slice.
         if result.open:
             self._batch = max(1.0, self._batch * 0.9)
         else:
-            self._batch = min(max(self._batch, 2.0 * len(self.lent[task])), _LARGEST_BATCH)
-        del self.lent[task]
+            self._batch = min(max(self._batch, 2.0 * count), _LARGEST_BATCH)
 
     def lose(self, task: Hashable) -> None:
         """Give up on a task. Its partitions stay in the bound and in checkpoints."""
-        self.lost += self.lent[task]
-        del self.lent[task]
+        self.lost += self.lent.get(task, ())
+        self.lent.pop(task, None)
 
     def _add(self, partitions: Iterable[Partition]) -> None:
         for partition in partitions:

@@ -89,16 +89,14 @@ def enter(trees: Trees, goal: Goal, space: Space, domain: NDArray[np.uint8], bou
     space.bounds[0], space.prices[0] = -LOWEST, 0
 
 
-def open_domains(space: Space, offsets: NDArray[np.int32]) -> list[tuple[NDArray[np.uint8], float]]:
-    """The domain and bound of every child that has not been searched, shallowest first."""
-    children = []
-    for depth, level in enumerate(space.levels[: space.status["depth"][0] + 1].tolist()):
-        bound, *_, feature, start, stop, inside_first, untried = level
-        for turn in range(untried):
-            domain = space.removed > depth
-            if feature != NONE and turn == inside_first:
-                domain[offsets[feature] : start] = domain[stop : offsets[feature + 1]] = False
-            elif feature != NONE:
-                domain[start:stop] = False
-            children.append((np.packbits(domain), bound))
-    return children
+def child_domain(
+    space: Space, offsets: NDArray[np.int32], depth: int, turn: int
+) -> tuple[NDArray[np.uint8], float]:
+    """The domain and bound of the child that is searched when ``untried`` falls to ``turn``."""
+    bound, *_, feature, start, stop, inside_first, _ = space.levels[depth].tolist()
+    domain = space.removed > depth
+    if feature != NONE and turn == inside_first:
+        domain[offsets[feature] : start] = domain[stop : offsets[feature + 1]] = False
+    elif feature != NONE:
+        domain[start:stop] = False
+    return np.packbits(domain), bound

@@ -5,28 +5,29 @@ import math
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
 from ..errors import ConstraintError
 from .checkpoints import Checkpoint
-from .engine import Slice, explore
+from .engine import Slice, Walk
 from .frontier import Frontier
+from .probes import Prober
 from .problem import Candidate, Partition, Problem
-from .workers import Task, Threads, Workers, WorkLost
+from .workers import NewWalk, Threads, Workers, WorkLost
 
 logger = logging.getLogger(__name__)
 
 # How long the calling thread searches alone, before workers are worth their cost.
-ALONE_BEFORE_THREADS = 0.02
+ALONE_BEFORE_THREADS = 0.003
 ALONE_BEFORE_CLUSTER = 0.25
 CHECKPOINT_SECONDS = 10.0
-_PROGRESS_SECONDS = 0.1
+_FIRST_PROGRESS_SECONDS, _PROGRESS_SECONDS = 0.025, 0.1
 _POLL_SECONDS = 0.02
 
 Status = Literal["optimal", "time_limit", "cancelled"]
@@ -79,18 +80,10 @@ def run(
     if file:
         frontier = file.resume(frontier)
         file.write(frontier)  # A place that cannot be written should fail now, not in an hour.
-    search = _Run(
-        frontier,
-        math.inf if deadline is None else deadline,
-        cancel or threading.Event(),
-        on_progress,
-        file,
-    )
-    task = partial(explore, problem)
+    limit = math.inf if deadline is None else deadline
+    search = _Run(frontier, partitions, limit, cancel or threading.Event(), on_progress, file)
     with suppress(KeyboardInterrupt):
-        search.work_alone(task, ALONE_BEFORE_THREADS if client is None else ALONE_BEFORE_CLUSTER)
-        if search.goes_on():
-            search.share_work(partial(_workers, task, client, threads))
+        search.carry_out(partial(Walk, problem), client, threads)
     if file:
         file.write(frontier)
     return search.outcome()
@@ -105,94 +98,132 @@ def _check_workers(client: Any, threads: int | None) -> None:
         check_client(client)
 
 
-def _workers(task: Task, client: Any, threads: int | None) -> Workers:
-    if client is not None:
-        from .cluster import Cluster
-
-        return Cluster(task, client)
+def _usable_cores() -> int:
     usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-    return Threads(task, threads or len(usable) or os.cpu_count() or 1)
+    return len(usable) or os.cpu_count() or 1
 
 
 class _Run:
     def __init__(
         self,
         frontier: Frontier,
+        roots: list[Partition],
         deadline: float,
         cancel: threading.Event,
         on_progress: OnProgress | None,
         checkpoint: Checkpoint | None,
     ) -> None:
-        self.frontier = frontier
-        self.deadline = deadline
-        self.cancel = cancel
-        self.on_progress = on_progress
-        self.checkpoint = checkpoint
-        self.started = self.reported = self.saved = time.monotonic()
-        self.finished: SimpleQueue[tuple[object, Future[Slice]]] = SimpleQueue()
+        self.frontier, self.roots, self.prober = frontier, roots, Prober(frontier)
+        self.deadline, self.cancel = deadline, cancel
+        self.on_progress, self.checkpoint = on_progress, checkpoint
+        self.started = self.saved = time.monotonic()
+        self.next_report = self.started + _FIRST_PROGRESS_SECONDS
+        # Other threads leave calls here, so that only the calling thread touches the frontier.
+        self.inbox: deque[Callable[[], None]] = deque()
+        self.bell = threading.Event()
         self.loss = ""
+
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
 
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
     def goes_on(self) -> bool:
-        has_work = bool(self.frontier.waiting or self.frontier.lent)
+        frontier = self.frontier
+        has_work = bool(frontier.waiting or frontier.lent) and frontier.bound > frontier.score
         return has_work and not self.cancel.is_set() and self.seconds_left() > 0
 
-    def work_alone(self, task: Task, seconds: float) -> None:
-        until = min(time.monotonic() + seconds, self.deadline)
-        while self.goes_on() and (left := until - time.monotonic()) > 0:
-            partitions = self.frontier.lend(self, slots=1)
-            result = task(partitions, self.frontier.score, left, self.cancel.is_set)
-            self.frontier.settle(self, result)
-
-    def share_work(self, start_workers: Callable[[], Workers]) -> None:
+    def carry_out(self, new_walk: NewWalk, client: Any, threads: int | None) -> None:
+        if not self.goes_on():
+            return
+        frontier = self.frontier
+        walk = new_walk(frontier.lend(self, slots=1), frontier.score)
+        alone = ALONE_BEFORE_THREADS if client is None else ALONE_BEFORE_CLUSTER
+        walk.work(min(alone, self.seconds_left()), self.cancel.is_set)
+        if (walk.is_over and not frontier.waiting) or not self.goes_on():
+            frontier.settle(self, walk.result())
+            return
+        frontier.cap(max([walk.bound, *(partition.bound for partition in frontier.waiting)]))
         try:
-            with closing(start_workers()) as workers:
-                while self.goes_on():
-                    self.hand_out(workers)
-                    with suppress(Empty):
-                        wait = max(0, min(_POLL_SECONDS, self.seconds_left()))
-                        self.take_in(*self.finished.get(timeout=wait))
-                    self.report()
+            with closing(self.start_workers(new_walk, client, threads)) as workers:
+                seconds = self.slice_seconds(workers, workers.count_slots())
+                self.expect(workers.take_over(walk, seconds), self)
+                self.share_work(workers)
         except WorkLost as loss:
             self.loss = str(loss)
-        finally:
-            # Threads hand back their work as they close, and it may hold a better candidate.
-            while not self.finished.empty():
-                ticket, future = self.finished.get()
-                if not future.cancelled() and not future.exception():
-                    self.frontier.settle(ticket, future.result())
+        except KeyboardInterrupt:
+            pass
+        # Threads hand back their work as they close, and it may hold a better candidate.
+        self.read_inbox()
+
+    def start_workers(self, new_walk: NewWalk, client: Any, threads: int | None) -> Workers:
+        if client is None:
+            news = partial(self.post, self.frontier.receive)
+            return Threads(new_walk, threads or _usable_cores(), news)
+        from .cluster import Cluster
+
+        return Cluster(new_walk, client)
+
+    def share_work(self, workers: Workers) -> None:
+        while self.goes_on():
+            self.hand_out(workers)
+            self.bell.wait(min(_POLL_SECONDS, self.seconds_left()))
+            self.bell.clear()
+            self.read_inbox()
+            self.report()
+
+    def slice_seconds(self, workers: Workers, slots: int) -> float:
+        seconds = self.frontier.slice_seconds(self.elapsed(), slots, workers.shortest_slice)
+        # On a cluster, a task that ends after the deadline has worked for nothing.
+        return min(seconds, 0.6 * self.seconds_left())
 
     def hand_out(self, workers: Workers) -> None:
         frontier, slots = self.frontier, workers.count_slots()
-        elapsed = time.monotonic() - self.started
-        seconds = frontier.slice_seconds(elapsed, slots, workers.shortest_slice(slots))
-        # A task that ends after the deadline has worked for nothing.
-        seconds = min(seconds, 0.9 * self.seconds_left())
-        if not frontier.waiting and len(frontier.lent) < slots:
-            workers.hurry()
-        while frontier.waiting and len(frontier.lent) < slots:
-            self.start_task(workers, slots, seconds)
+        idle = slots - len(frontier.lent) - self.prober.is_running
+        if idle > 0 and (probe := self.prober.start(self.elapsed(), slots)):
+            ceiling, seconds = probe
+            seconds = min(seconds, 0.6 * self.seconds_left())
+            self.expect(workers.submit(self.roots, ceiling, seconds, apart=True), self.prober)
+            idle -= 1
+        seconds = self.slice_seconds(workers, slots)
+        while frontier.waiting and idle > 0:
+            partitions = frontier.lend(ticket := object(), slots)
+            self.expect(workers.submit(partitions, frontier.score, seconds), ticket)
+            idle -= 1
+        workers.tell(frontier.score, idle)
 
-    def start_task(self, workers: Workers, slots: int, seconds: float) -> None:
-        ticket = object()
-        future = workers.submit(self.frontier.lend(ticket, slots), self.frontier.score, seconds)
-        future.add_done_callback(lambda done: self.finished.put((ticket, done)))
+    def expect(self, future: Future[Slice], ticket: object) -> None:
+        future.add_done_callback(partial(self.post, self.take_in, ticket))
+
+    def post(self, call: Callable[..., None], *arguments: Any) -> None:
+        self.inbox.append(partial(call, *arguments))
+        self.bell.set()
+
+    def read_inbox(self) -> None:
+        while self.inbox:
+            # Removed only afterwards: Ctrl-C may repeat a call, which is harmless, but lose none.
+            self.inbox[0]()
+            self.inbox.popleft()
 
     def take_in(self, ticket: object, future: Future[Slice]) -> None:
         try:
-            if future.cancelled():
-                raise WorkLost("Dask cancelled it")
-            self.frontier.settle(ticket, future.result())
-        except WorkLost as loss:
-            self.loss = str(loss)
+            result = future.result()
+        except (WorkLost, CancelledError) as loss:
+            self.loss = str(loss) or self.loss  # Closing a cluster cancels its tasks.
             self.frontier.lose(ticket)
+            if ticket is self.prober:
+                self.prober.give_up()
+            return
+        if ticket is self.prober:
+            self.prober.settle(result, self.elapsed())
+        else:
+            self.frontier.settle(ticket, result)
 
     def report(self) -> None:
         now = time.monotonic()
-        if self.on_progress and now - self.reported >= _PROGRESS_SECONDS:
-            self.reported = now
+        if self.on_progress and now >= self.next_report:
+            self.next_report = now + _PROGRESS_SECONDS
             self.on_progress(self.frontier.best, self.frontier.bound)
         if self.checkpoint and now - self.saved >= CHECKPOINT_SECONDS:
             self.checkpoint.write(self.frontier)

@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -30,7 +31,9 @@ def local_cluster(workers):
 
 @pytest.fixture(scope="module")
 def local():
-    with local_cluster(2) as started:
+    # Whoever is fetching from a worker as it dies waits this long; the default is 30 s.
+    patience = dask.config.set({"distributed.comm.timeouts.connect": "5s"})
+    with patience, local_cluster(2) as started:
         yield started
 
 
@@ -45,7 +48,7 @@ def client(local):
 
 @pytest.fixture(autouse=True)
 def toy_engine(monkeypatch):
-    monkeypatch.setattr(runner, "explore", toy_search.explore)
+    monkeypatch.setattr(runner, "Walk", toy_search.Walk)
     monkeypatch.setattr(runner, "ALONE_BEFORE_CLUSTER", 0.02)
 
 

@@ -19,7 +19,7 @@ ENDLESS = Toy(bits=14)
 
 @pytest.fixture(autouse=True)
 def toy_engine(monkeypatch):
-    monkeypatch.setattr(runner, "explore", toy_search.explore)
+    monkeypatch.setattr(runner, "Walk", toy_search.Walk)
 
 
 def search(toy, best=None, **options):
@@ -57,6 +57,7 @@ def test_a_given_candidate_is_kept_when_others_only_equal_it():
 
 def test_progress_only_tightens_and_is_always_true(monkeypatch):
     monkeypatch.setattr(runner, "_PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(runner.Threads, "shortest_slice", lambda *_: 0.02)
     toy, seen = Toy(bits=9), []
     search(toy, threads=2, on_progress=lambda best, bound: seen.append((best, bound)))
     scores = [best.score for best, _ in seen if best]
@@ -94,7 +95,7 @@ def test_ctrl_c_returns_the_best_so_far():
 
 def test_a_fault_in_a_task_is_raised(monkeypatch):
     monkeypatch.setattr(runner, "ALONE_BEFORE_THREADS", 0)
-    monkeypatch.setattr(runner, "explore", lambda *_: 1 / 0)
+    monkeypatch.setattr(toy_search.Walk, "learn", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         search(Toy())
 
@@ -110,7 +111,9 @@ def test_a_crowded_frontier_stops_growing(monkeypatch):
         toy, most = Toy(bits=11, pause=0), 0
         left = frontier.Frontier(toy.roots(), None)
         while left.waiting:
-            left.settle(0, toy_search.explore(toy, left.lend(0, 1), left.score, seconds=0))
+            walk = toy_search.Walk(toy, left.lend(0, 1), left.score)
+            walk.work(seconds=0)
+            left.settle(0, walk.result())
             most = max(most, len(left.waiting))
         assert left.score == toy.scores.max()
         return most

@@ -49,23 +49,46 @@ class Toy:
         return [line.split() for line in self.log.read_text().splitlines()]
 
 
-def explore(problem, partitions, best_score, seconds, stop=None):
-    if problem.fatal and os.getpid() != problem.home:
-        os._exit(1)
-    if problem.log:
-        with problem.log.open("a") as log:
-            log.write(f"{os.getpid()} {threading.get_ident()} {best_score}\n")
-    until, stack, best, nodes = time.monotonic() + seconds, partitions[::-1], None, 0
-    while stack and not (nodes and (time.monotonic() > until or (stop and stop()))):
-        partition = stack.pop()
-        if partition.bound <= best_score:
-            continue
-        nodes += 1
-        prefix = [bit for bit in partition.domain if bit != FREE]
-        if len(prefix) == problem.bits:
-            best_score = partition.bound
-            best = Candidate(best_score, np.array(prefix, np.int32))
-        else:
-            time.sleep(problem.pause)
-            stack += [problem.partition([*prefix, bit]) for bit in (1, 0)]
-    return Slice(best, stack, nodes)
+class Walk:
+    def __init__(self, problem, partitions, best_score):
+        self.problem, self.stack, self.score = problem, partitions[::-1], best_score
+        self.best, self.nodes = None, 0
+
+    @property
+    def is_over(self):
+        return not self.stack
+
+    @property
+    def bound(self):
+        return max([self.score, *(partition.bound for partition in self.stack)])
+
+    def learn(self, score):
+        self.score = max(self.score, score)
+
+    def donate(self):
+        return self.stack.pop(0) if len(self.stack) > 1 else None
+
+    def result(self):
+        return Slice(self.best, self.stack, self.nodes)
+
+    def work(self, seconds, stop=None):
+        problem, until = self.problem, time.monotonic() + seconds
+        if problem.fatal and os.getpid() != problem.home:
+            os._exit(1)
+        if problem.log:
+            with problem.log.open("a") as log:
+                log.write(f"{os.getpid()} {threading.get_ident()} {self.score}\n")
+        while self.stack:
+            partition = self.stack.pop()
+            if partition.bound <= self.score:
+                continue
+            self.nodes += 1
+            prefix = [bit for bit in partition.domain if bit != FREE]
+            if len(prefix) == problem.bits:
+                self.score = partition.bound
+                self.best = Candidate(self.score, np.array(prefix, np.int32))
+            else:
+                time.sleep(problem.pause)
+                self.stack += [problem.partition([*prefix, bit]) for bit in (1, 0)]
+            if (stop and stop()) or time.monotonic() > until:
+                return
