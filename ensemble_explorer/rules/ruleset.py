@@ -129,7 +129,7 @@ class RuleSet:
         titles = np.array([f.title for f in self.grid.features], object)[self.boxes.feature]
         used = pd.unique(members[members > 0]).tolist()
         texts = {c: f"{titles[c]} is {self.condition_text(c)}" for c in used}
-        return [" and ".join([texts[c] for c in row if c]) for row in members.tolist()]
+        return [wording.all_of([texts[c] for c in row if c]) for row in members.tolist()]
 
     def _outputs(self, output: Hashable | None) -> list[int]:
         return list(range(len(self.base))) if output is None else [self.model.output_index(output)]

@@ -54,6 +54,11 @@ def _levels_text(feature: Feature, runs: Runs, mention_missing: bool) -> str:
     return f"not {excluded[0]}" if len(excluded) == 1 else f"anything but {_either(excluded)}"
 
 
+def all_of(clauses: Sequence[str]) -> str:
+    """Clauses joined by "and", with commas where an "or" would make that ambiguous."""
+    return (", and " if any(" or " in clause for clause in clauses) else " and ").join(clauses)
+
+
 def _either(names: Sequence[str]) -> str:
     return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
