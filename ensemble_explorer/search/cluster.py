@@ -30,7 +30,7 @@ CONNECT_SECONDS = 5
 PATIENCE_SECONDS = 60.0
 _ROLL_CALL_SECONDS = 0.25
 # What one task costs the client or the scheduler, whichever is slower, with room to spare.
-_SECONDS_PER_TASK = 0.008
+_SECONDS_PER_TASK = 0.004
 _DISCONNECTED = "the connection to the Dask scheduler closed"
 
 
