@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import psutil
+import xgboost
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 from tornado.httpclient import AsyncHTTPClient
 from tornado.websocket import websocket_connect
@@ -26,8 +27,8 @@ from .tables import header, row
 
 OPEN_TABS, DRAGGING, PASSING_TABS = 20, 3, 200
 DRAG_SECONDS = 10
-SECONDS_TO_FREE = 30
-DRAGGED, SEARCHED = "concrete-100x6", "ames-500x6"
+SECONDS_TO_FREE = 18
+DRAGGED, SEARCHED = "concrete-100x6", "noise"
 
 # Moves the held pointer as soon as the last answer has been painted, as a steady drag does.
 _DRAG = """(slider, seconds) => {
@@ -56,10 +57,13 @@ _DRAG = """(slider, seconds) => {
 
 
 def fill(folder: Path) -> None:
-    for name in DRAGGED, SEARCHED:
-        source = suite.model_file(name)
-        shutil.copy(source, folder / f"{name}{source.suffix}")
-        suite.table(name)[0].to_parquet(folder / f"{name}.parquet")
+    source = suite.model_file(DRAGGED)
+    shutil.copy(source, folder / f"{DRAGGED}{source.suffix}")
+    suite.table(DRAGGED)[0].to_parquet(folder / f"{DRAGGED}.parquet")
+    # Trees fitted to noise have no structure that could shorten a proof.
+    noise = np.random.default_rng(0).normal(size=(3_000, 61))
+    booster = xgboost.train({"max_depth": 6}, xgboost.DMatrix(noise[:, 1:], noise[:, 0]), 300)
+    booster.save_model(folder / f"{SEARCHED}.json")
 
 
 def megabytes(pid: int) -> int:

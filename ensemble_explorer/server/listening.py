@@ -99,7 +99,9 @@ def _settings(args: Namespace, port: int) -> dict[str, Any]:
         # Otherwise whoever sends a link could choose the session's id, and join it later.
         "sign_sessions": True,
         "secret_key": secrets.token_bytes(32),
-        "check_unused_sessions_milliseconds": 2_000,
+        # A closed tab's work ends with its session. A page that loads slower gets a new one.
+        "unused_session_lifetime_milliseconds": 5_000,
+        "check_unused_sessions_milliseconds": 1_000,
         "use_xheaders": is_loopback(args.address),
     }
     # Older Panel lacks both. Compressing Bokeh's scripts costs more than it saves on loopback,
