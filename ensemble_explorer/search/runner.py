@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 from ..errors import ConstraintError
@@ -84,9 +84,19 @@ def run(
     search = _Run(frontier, partitions, limit, cancel or threading.Event(), on_progress, file)
     with suppress(KeyboardInterrupt):
         search.carry_out(partial(Walk, problem), client, threads)
+    found = frontier.best
+    if search.was_shared and found and found is not best and frontier.bound <= found.score:
+        frontier.best = _ties(problem.fingerprint, found.score).setdefault("first", found)
     if file:
         file.write(frontier)
     return search.outcome()
+
+
+@lru_cache(maxsize=256)
+def _ties(fingerprint: str, score: float) -> dict[str, Candidate]:
+    # Which of several equal optima the workers meet first is a race, and settling it by a rule
+    # would take a second proof. So a question that is asked again keeps its first answer.
+    return {}
 
 
 def _check_workers(client: Any, threads: int | None) -> None:
@@ -121,7 +131,7 @@ class _Run:
         # Other threads leave calls here, so that only the calling thread touches the frontier.
         self.inbox: deque[Callable[[], None]] = deque()
         self.bell = threading.Event()
-        self.loss = ""
+        self.loss, self.was_shared = "", False
 
     def elapsed(self) -> float:
         return time.monotonic() - self.started
@@ -144,6 +154,7 @@ class _Run:
         if (walk.is_over and not frontier.waiting) or not self.goes_on():
             frontier.settle(self, walk.result())
             return
+        self.was_shared = True
         frontier.cap(max([walk.bound, *(partition.bound for partition in frontier.waiting)]))
         try:
             with closing(self.start_workers(new_walk, client, threads)) as workers:

@@ -55,6 +55,17 @@ def test_a_given_candidate_is_kept_when_others_only_equal_it():
     assert search(toy, given).best is given
 
 
+def test_a_question_asked_again_keeps_its_answer_among_tied_optima():
+    class Tied(Toy):
+        fingerprint = "tied"
+        scores = np.arange(2**7) % 9 / 9
+
+    toy = Tied(bits=7)
+    halves = [toy.partition([0]), toy.partition([1])]
+    answers = [run(toy, order, None, threads=2) for order in (halves, halves[::-1], toy.roots())]
+    assert len({tuple(answer.best.cell) for answer in answers}) == 1
+
+
 def test_progress_only_tightens_and_is_always_true(monkeypatch):
     monkeypatch.setattr(runner, "_PROGRESS_SECONDS", 0)
     monkeypatch.setattr(runner.Threads, "shortest_slice", lambda *_: 0.02)
