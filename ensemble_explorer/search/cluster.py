@@ -10,12 +10,12 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Coroutine
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 
 import dask
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, Security, comm
 
 from .. import __version__
 from ..errors import ClusterError
@@ -37,12 +37,22 @@ _DISCONNECTED = "the connection to the Dask scheduler closed"
 def connect(address: str) -> Client:
     """A client of the scheduler at ``address``, which the caller closes."""
     try:
+        # A Client that fails to start can stall or print tracebacks when it is collected, so
+        # knock first; in a thread, because the caller's may be running an event loop.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, _knock(address)).result()
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError):
         raise ClusterError(
             f"No Dask scheduler answers at {address!r}; check that it is running, and that the "
             "address looks like tcp://host:8786."
         ) from None
+
+
+async def _knock(address: str) -> None:
+    settings = Security().get_connection_args("client")
+    connection = await asyncio.wait_for(comm.connect(address, **settings), CONNECT_SECONDS)
+    await connection.close()
 
 
 def check_client(client: Any) -> None:
