@@ -85,7 +85,7 @@ def explain(args: Namespace) -> Reply:
     if args.json:
         return Reply(json_text(facts))
     against = "the data's average" if args.against is None else f"row {args.against}"
-    return Reply("\n".join(map(one_line, _explanation(model, start.point, facts, against))))
+    return Reply("\n".join(map(one_line, _explanation(model, dict(start.point), facts, against))))
 
 
 def _explanation(model: Model, point: Point, facts: dict[str, Any], against: str) -> list[str]:
