@@ -148,6 +148,8 @@ class Model:
 
         A row of the data may be given whole: its other columns are ignored.
         """
+        if isinstance(point, pd.DataFrame) and len(point) == 1:
+            point = point.astype(object).iloc[0]
         if not isinstance(point, Mapping | pd.Series):
             raise DataError(f"A point is a dict of feature to value, not {type(point).__name__}.")
         given = {str(name): value for name, value in point.items()}
@@ -253,7 +255,7 @@ class Model:
         data = self.require_data("Picking a row")
         if not 0 <= index < len(data):
             raise DataError(f"There is no row {index}; choose from 0 to {len(data) - 1}.")
-        return self.parse_point(data.iloc[index : index + 1].astype(object).iloc[0])
+        return self.parse_point(data.iloc[index : index + 1])
 
     @cached_property
     def typical_row(self) -> int:

@@ -17,7 +17,7 @@ from .kernels.layout import CRITERION, FACTOR, NONE, PLAIN, Goal
 # A row's terms: for some features, a number per segment.
 Terms = Mapping[int, Floats]
 
-_SAMPLED_NODES = 4_000
+_SAMPLED_NODES_PER_OUTPUT = 400
 
 
 class _Summary(NamedTuple):
@@ -33,7 +33,9 @@ def _summarise(model: Model) -> _Summary:
     trees, outputs = model.trees, np.arange(len(model.base))[:, None]
     feeds = (trees.output <= outputs) & (outputs < trees.output + trees.width)
     sizes, scales = np.zeros((2, len(outputs)))
-    nodes = np.arange(0, len(trees.feature), len(trees.feature) // _SAMPLED_NODES | 1)
+    nodes = np.arange(
+        0, len(trees.feature), len(trees.feature) // (_SAMPLED_NODES_PER_OUTPUT * len(outputs)) | 1
+    )
     nodes = nodes[trees.feature[nodes] == LEAF]
     owners = trees.roots.searchsorted(nodes, "right") - 1
     for output, fed in enumerate(feeds):

@@ -71,4 +71,4 @@ def _interval(
         text = f"{feature.format(low)} " + (
             "or more" if math.isinf(high) else f"to {feature.format(high)}"
         )
-    return Leeway(text, low, high)
+    return Leeway(text, float(low), float(high))

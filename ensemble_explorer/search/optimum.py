@@ -26,8 +26,8 @@ from .runner import Outcome
 def optimize(
     model: Model,
     limits: Constraints | None = None,
-    *,
     goal: Literal["max", "min"] = "max",
+    *,
     output: Hashable | None = None,
     start: Mapping[Any, Value] | pd.Series | None = None,
     time_limit: float | None = None,
