@@ -117,11 +117,13 @@ class SearchResult:
         )
         if self.realistic is False:
             sentences.append("This setting is unlike the real data, so treat it with care.")
-        elif self._is_beyond_the_outcomes():
+        elif self.beyond_outcomes:
             sentences.append("No real row has an outcome this extreme, so treat it with care.")
         return " ".join(sentences)
 
-    def _is_beyond_the_outcomes(self) -> bool:
+    @cached_property
+    def beyond_outcomes(self) -> bool:
+        """Whether the prediction lies outside the range of the real outcomes, where known."""
         model = self.model
         if model.data is None or len(model.outputs) > 1 or self._output.probability:
             return False
