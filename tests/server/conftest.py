@@ -1,6 +1,7 @@
 """Real servers on loopback, started as their users start them."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -24,7 +25,7 @@ def free_port():
 
 @pytest.fixture(scope="session")
 def running(tmp_path_factory):
-    """``with running(command, url, **variables)`` waits for the URL, and fails on a traceback."""
+    """``with running(command, url, **variables)`` waits for the URL; our tracebacks fail it."""
 
     @contextmanager
     def running(command, url, **variables):
@@ -42,7 +43,8 @@ def running(tmp_path_factory):
         finally:
             process.terminate()
             process.wait(30)
-        assert "Traceback" not in log.read_text(), log.read_text()
+        # Bokeh logs one of its own when a tab closes while a message is on its way.
+        assert not re.search(r'File ".*ensemble_explorer', log.read_text()), log.read_text()
 
     return running
 
