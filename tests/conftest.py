@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import shutil
 import threading
 from concurrent.futures import Future
@@ -10,14 +11,25 @@ from urllib.parse import urlsplit
 import pytest
 
 
+@pytest.fixture(scope="session")
+def program():
+    """``program(*names)`` finds one that pip cannot install. In CI its tests may not skip."""
+
+    def find(*names):
+        folders = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+        path = next(filter(None, (shutil.which(name, path=folders) for name in names)), None)
+        return path or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {names[0]}")
+
+    return find
+
+
 @pytest.fixture(scope="module")
-def browser():
+def browser(program):
     # Not for the whole session: Playwright keeps an event loop running, which Dask and
     # Jupyter's tests must not meet.
     from playwright.sync_api import expect, sync_playwright
 
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert path, "The browser tests need Chromium on PATH."
+    path = program("chromium", "chromium-browser")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=path)

@@ -24,7 +24,7 @@ HOSTILE = "<img src=x onerror=alert(1)> $$x$$ @{x} =1+1"
 
 
 @pytest.fixture(scope="module")
-def url(models, running, free_port, tmp_path_factory):
+def url(models, running, free_port, program, tmp_path_factory):
     folder, inner, outer = tmp_path_factory.mktemp("nginx"), free_port(), free_port()
     shutil.copy(models / "concrete.json", models / f"{HOSTILE}.json")
     (folder / "users.json").write_text(json.dumps({"guest": "open sesame"}))
@@ -35,8 +35,7 @@ def url(models, running, free_port, tmp_path_factory):
         + "".join(f"{kind}_temp_path {kind};" for kind in kinds)
         + f"server {{ listen 127.0.0.1:{outer}; {location.replace('5006', str(inner))} }} }}"
     )
-    nginx = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-    assert nginx, "This test needs nginx."
+    nginx = program("nginx")
     options = (
         f"--no-show --port {inner} --num-procs 2 --prefix /explorer --upload-limit 3 "
         f"--allow-websocket-origin 127.0.0.1:{outer} --basic-auth"
