@@ -13,6 +13,11 @@ Link = Literal[
 ]
 
 
+def _sigmoid(margins: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-margins))
+
+
 def _softmax(margins: Floats) -> Floats:
     weights = np.exp(margins - margins.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)
@@ -21,7 +26,7 @@ def _softmax(margins: Floats) -> Floats:
 # Every link that is not joint is non-decreasing, so a search can work on the margin.
 LINKS: dict[Link, Callable[[Floats], Floats]] = {
     "identity": lambda margins: margins,
-    "sigmoid": lambda margins: np.exp(-np.logaddexp(0, -margins)),
+    "sigmoid": _sigmoid,
     "exp": np.exp,
     "expm1": np.expm1,
     "softplus": lambda margins: np.logaddexp(0, margins),
