@@ -132,10 +132,10 @@ def simulated_speed_up(problem: Problem, stretches: list[float], overhead: Overh
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=("real", "simulated"), help="default: both")
-    parser.add_argument("--model", choices=suite.RECIPES, default="ames-100x6", metavar="NAME")
+    parser.add_argument("--model", choices=suite.RECIPES, default="ames-130x6", metavar="NAME")
     parser.add_argument("--goal", choices=("max", "min"), default="min")
     parser.add_argument("--time-limit", type=float, default=120, help="for each real search")
-    parser.add_argument("--stretch", type=float, nargs="+", default=[1, 100])
+    parser.add_argument("--stretch", type=float, nargs="+", default=[1, 30])
     args = parser.parse_args()
     model = ee.load(suite.model_file(args.model), allow_pickle=True)
     load_compiled_code()

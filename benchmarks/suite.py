@@ -76,7 +76,9 @@ _HELD_OUT = {
     "college-lightgbm-100x31": Recipe("college", 100, 31, 0.1, "lightgbm"),
     "sacramento-forest-50x10": Recipe("sacramento", 50, 10, library="forest"),
 }
-RECIPES = _SUITE | _MOONSHOTS | _HELD_OUT
+# Its minimum takes long enough to show how a search scales, and short enough to wait for.
+_FOR_CLUSTERS = {"ames-130x6": Recipe("ames", 130, 6, 0.3)}
+RECIPES = _SUITE | _MOONSHOTS | _HELD_OUT | _FOR_CLUSTERS
 SUITE, MOONSHOTS, HELD_OUT = list(_SUITE), list(_MOONSHOTS), list(_HELD_OUT)
 
 
