@@ -8,6 +8,7 @@ import pandas as pd
 from ..model.ensemble import Model
 from ..model.features import Segments
 from ..model.numbers import Floats
+from ..model.waiting import blocks
 from ._kernels import add_steps, fill_many_segment_margins
 from .density import cells_to_average, representative_cells
 from .local import scratch_for
@@ -15,6 +16,7 @@ from .segment_table import segment_table
 
 # Blocks small enough to stay in the cache.
 _ROWS, _MARGINS = 256, 100_000
+_CAPTION = "Averaging over the rows"
 
 
 def partial_dependence(model: Model, rows: Any = None) -> pd.DataFrame:
@@ -57,16 +59,15 @@ def _sum_margins(model: Model, cells: Segments) -> Floats:
     """Without a link, all rows can share one running sum, however many segments there are."""
     offsets, scratch = model.trees.offsets, scratch_for(model)
     steps, total = np.zeros((offsets[-1], len(model.base))), model.base * len(cells)
-    for start in range(0, len(cells), _ROWS):
-        add_steps(model.trees, cells[start : start + _ROWS], scratch, steps, total)
+    for rows in blocks(len(cells), _ROWS, _CAPTION):
+        add_steps(model.trees, cells[rows], scratch, steps, total)
     return total + np.concatenate([part.cumsum(axis=0) for part in np.split(steps, offsets[1:-1])])
 
 
 def _sum_predictions(model: Model, cells: Segments) -> Floats:
     total, scratch = np.zeros((model.trees.offsets[-1], len(model.base))), scratch_for(model)
-    rows = max(1, _MARGINS // total.size)
-    for start in range(0, len(cells), rows):
-        block = cells[start : start + rows]
+    for rows in blocks(len(cells), max(1, _MARGINS // total.size), _CAPTION):
+        block = cells[rows]
         margins, current = (
             np.zeros((len(block), *total.shape)),
             np.tile(model.base, (len(block), 1)),

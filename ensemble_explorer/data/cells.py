@@ -19,6 +19,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from ..errors import DataError, listing, suggestion
+from ..model.waiting import waiting
 
 MAX_BYTES = 2**30
 MAX_COLUMNS = 20_000
@@ -31,6 +32,7 @@ TRUE_POINT = "\N{DECIMAL SEPARATOR KEY SYMBOL}"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}")
 _SEPARATORS = ",;\t|"
+_BLOCK_BYTES = 2**25
 _SAMPLE_ROWS = 60
 _SAMPLE_CHARACTERS = 30_000
 _BLANKS = " \t\r\n\0\x1a\xa0\u202f\u200b\ufeff\u3000"
@@ -111,7 +113,9 @@ def _decode(raw: bytes, encoding: str | None) -> str:
 
 
 def _separator(text: str) -> str:
-    import clevercsv
+    if {*_SEPARATORS}.intersection(text[:_SAMPLE_CHARACTERS]) <= {","}:
+        return ","
+    import clevercsv  # This alone takes longer than reading most tables.
 
     lines = text[:_SAMPLE_CHARACTERS].replace("\0", "").splitlines(keepends=True)
     lines = lines[: min(_SAMPLE_ROWS, len(lines) - (len(text) > _SAMPLE_CHARACTERS)) or 1]
@@ -136,9 +140,9 @@ def _split(text: str, separator: str) -> Cells:
         return "skip"
 
     encoded = text.encode()
-    table = pyarrow.csv.read_csv(
+    reader = pyarrow.csv.open_csv(
         pa.BufferReader(encoded),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**25),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
@@ -147,6 +151,12 @@ def _split(text: str, separator: str) -> Cells:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
+    batches = []
+    with waiting("Reading the table") as advance:
+        for batch in reader:
+            batches.append(batch)
+            advance(min(1, len(batches) * _BLOCK_BYTES / len(encoded)))
+    table = pa.Table.from_batches(batches, reader.schema)
     columns = [column.combine_chunks() for column in table.columns]
     if len(table) and "\n" in columns[-1][-1].as_py() and encoded.count(b'"') % 2:
         raise csv.Error(f"one is left open in row {len(table) + len(odd)}")

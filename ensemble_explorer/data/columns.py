@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..model.features import Feature
+from ..model.waiting import each
 from .dates import Dates, counted_dates
 from .layout import Column, tidy
 from .missing import MARKERS, WEAK_MARKERS
@@ -31,7 +32,7 @@ def typed_table(
     all_markers = pa.array([*markers, *WEAK_MARKERS])
     numbers: list[Numbers] = []
     dates: list[Dates] = []
-    for column in columns:
+    for column in each(columns, "Reading the columns"):
         if column.name in labels:
             continue
         text = _without(column.text, all_markers)

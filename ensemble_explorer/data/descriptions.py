@@ -39,7 +39,7 @@ def describe(model: Model, description: str | PathLike[str] | Mapping[str, Any])
         A TOML file, or its contents; see docs/tables.md.
     """
     entries = description if isinstance(description, Mapping) else _read(Path(description))
-    if entries.get("version", VERSION) != VERSION:
+    if isinstance(entries.get("version"), int) and entries["version"] != VERSION:
         raise DataError(
             f"The description has version {entries['version']!r}, but this release reads "
             f"version {VERSION}; upgrade Ensemble Explorer."

@@ -1,7 +1,7 @@
 """Fitting a sensible XGBoost model to a table."""
 
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..errors import DataError, listing, suggestion
 from ..model.names import match_names
 from ..model.numbers import Floats
+from ..model.waiting import waiting
 from .inputs import Inputs, choose_inputs, find_leaks
 from .outcomes import Outcomes
 from .recipes import ATTRIBUTE, recipe_text
@@ -37,13 +38,14 @@ class _Trial:
     predictions: Floats
 
 
-class _Stop(xgboost.callback.TrainingCallback):
-    def __init__(self, cancel: threading.Event | None) -> None:
-        self._cancel = cancel
+class _Watch(xgboost.callback.TrainingCallback):
+    def __init__(self, report: Callable[[int], None], cancel: threading.Event | None) -> None:
+        self._report, self._cancel = report, cancel
 
-    def after_iteration(self, *_: Any, **__: Any) -> bool:
+    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
         if self._cancel is not None and self._cancel.is_set():
             raise DataError("Training was cancelled.")
+        self._report(epoch + 1)
         return False
 
 
@@ -78,12 +80,13 @@ def fit_booster(
         )
     trial = _trial_without_leaks(inputs, outcomes, kept, cancel)
     rows = _rows(inputs.columns, outcomes)
-    booster = xgboost.train(
-        _settings(rows, outcomes),
-        _matrix(rows, outcomes.labels),
-        trial.rounds,
-        callbacks=[_Stop(cancel)],
-    )
+    with waiting("Learning from all rows") as advance:
+        booster = xgboost.train(
+            _settings(rows, outcomes),
+            _matrix(rows, outcomes.labels),
+            trial.rounds,
+            callbacks=[_Watch(lambda done: advance(done / trial.rounds), cancel)],
+        )
     description = {
         "target": target,
         "features": {
@@ -163,6 +166,7 @@ def _try(rows: pd.DataFrame, outcomes: Outcomes, cancel: threading.Event | None)
     """
     labels = outcomes.labels
     place = _shuffled_places(rows, labels) * max(1.0, len(rows) / _TRIAL_ROWS)
+    most = min(_MAX_ROUNDS, _MAX_TREES // max(1, len(outcomes.classes)))
     rounds, truth, predictions = [], [], []
     for turn in range(5 if rows.size < _SMALL_TABLE_CELLS else 1):
         turned = np.where(place < 1, (place + turn / 5) % 1, 1)
@@ -171,17 +175,18 @@ def _try(rows: pd.DataFrame, outcomes: Outcomes, cancel: threading.Event | None)
             _matrix(rows[part == i], labels[part == i]) for i in range(3)
         )
         noticeable = 1e-4 * (3 if outcomes.classes else labels.std())
-        booster = xgboost.train(
-            _settings(rows, outcomes),
-            learning,
-            min(_MAX_ROUNDS, _MAX_TREES // max(1, len(outcomes.classes))),
-            evals=[(stopping, "stopping")],
-            verbose_eval=False,
-            callbacks=[
-                _Stop(cancel),
-                xgboost.callback.EarlyStopping(rounds=20, min_delta=noticeable),
-            ],
-        )
+        with waiting("Testing how well it learns") as advance:
+            booster = xgboost.train(
+                _settings(rows, outcomes),
+                learning,
+                most,
+                evals=[(stopping, "stopping")],
+                verbose_eval=False,
+                callbacks=[
+                    _Watch(lambda done: advance(done / most), cancel),
+                    xgboost.callback.EarlyStopping(rounds=20, min_delta=noticeable),
+                ],
+            )
         rounds.append(booster.best_iteration + 1)
         truth.append(labels[part == 2])
         predictions.append(booster.predict(testing, iteration_range=(0, rounds[-1])))

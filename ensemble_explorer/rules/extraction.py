@@ -13,6 +13,7 @@ import pandas as pd
 from ..errors import ExplorerError
 from ..model.ensemble import Model
 from ..model.trees import Trees, segment_offsets
+from ..model.waiting import waiting
 from .fitting import MAX_FITTED, fit_rules
 from .paths import count_paths, path_rules
 from .ruleset import RuleSet
@@ -46,7 +47,7 @@ def extract_rules(
         Drop leaves that lie less than this from their tree's mean. Both thresholds are shares
         of the widest tree's spread: the cover-weighted standard deviation of its leaves.
     progress : callable, optional
-        Given the share of the work that is done.
+        Given the share of the work that is done, in place of the usual bar.
     cancel : threading.Event, optional
         Once it is set, an `ExplorerError` ends the work.
 
@@ -55,13 +56,23 @@ def extract_rules(
     RuleSet
     """
     _check(model, max_rules, entropy, impact)
+    with waiting("Finding the rules") as advance:
 
-    def report(done: float) -> None:
-        if cancel is not None and cancel.is_set():
-            raise ExplorerError("Finding the rules was cancelled.")
-        if progress:
-            progress(done)
+        def report(done: float) -> None:
+            if cancel is not None and cancel.is_set():
+                raise ExplorerError("Finding the rules was cancelled.")
+            (progress or advance)(done)
 
+        return _extract(model, max_rules, entropy, impact, report)
+
+
+def _extract(
+    model: Model,
+    max_rules: int | None,
+    entropy: float,
+    impact: float,
+    report: Callable[[float], None],
+) -> RuleSet:
     def from_paths() -> RuleSet:
         found = path_rules(model, entropy, impact, lambda done: report(0 if max_rules else done))
         settings = {"entropy": entropy, "impact": impact}

@@ -107,7 +107,8 @@ def _disturbed(feature: Feature, real: Floats, copied: Rows, rng: np.random.Gene
         values[moved] = rng.choice(real, len(moved))
         return values
     moved = np.flatnonzero((rng.random(len(copied)) < _MOVED_SHARE) & np.isfinite(values))
-    first, stop = (known.searchsorted(real, side)[copied[moved]] for side in ("left", "right"))
+    originals = real[: len(copied)]
+    first, stop = (known.searchsorted(originals, side)[copied[moved]] for side in ("left", "right"))
     rank = rng.uniform(first, stop) / len(known) + rng.normal(0, _RANK_NOISE, len(moved))
     place = np.clip((1 - abs(1 - abs(rank))) * len(known) - 0.5, 0, len(known) - 1)
     below, part = place.astype(np.intp), place % 1

@@ -45,6 +45,7 @@ def test_a_description_changes_what_is_shown_and_no_prediction(tmp_path):
     ("description", "cause"),
     [
         ({"version": 2}, "version 2"),
+        ({"version": "1"}, "a whole number"),
         ({"feature": {}}, "did you mean 'features'"),
         ({"features": {"iland": {}}}, "did you mean 'island'"),
         ({"features": {"sex": "Sex"}}, "must be a table"),
