@@ -1,7 +1,9 @@
 """Compiled walks that move some features of a cell while the others stay."""
 
+import numpy as np
+
 from ..model._kernels import goes_left
-from ..model.compiling import lean_kernel
+from ..model.compiling import inner_kernel, lean_kernel
 from ..model.numbers import Floats
 from ..model.trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
 
@@ -155,48 +157,101 @@ def add_pair_margins(
             stack[top, 0] = node + 1 if left else trees.right[node]
 
 
+@inner_kernel
+def _put_left_first(trees: Trees, node: int, column: Ints, rows: Ints) -> int:
+    """Reorder ``rows`` so that those which a split sends left come first, and count them.
+
+    No branch depends on a row, which makes this several times faster than walking each alone.
+    """
+    split, feature, count = trees.split[node], trees.feature[node], 0
+    is_set, missing = trees.kind[node] == IN_SET, -1
+    if trees.kind[node] == MISSING_LEFT:
+        missing = trees.offsets[feature + 1] - trees.offsets[feature] - 1
+    for index in range(len(rows)):
+        row = rows[index]
+        segment = column[np.uint32(row)]
+        rows[index], rows[np.uint64(count)] = rows[np.uint64(count)], row
+        if is_set:
+            count += (trees.sets[split + (segment >> 3)] >> (segment & 7)) & 1
+        else:
+            count += (segment < split) | (segment == missing)
+    return count
+
+
+@inner_kernel
+def _push(
+    stack: Ints, top: int, node: int, first: int, stop: int, decided: int, feature: int, side: int
+) -> int:
+    stack[top, 0], stack[top, 1], stack[top, 2] = node, first, stop
+    stack[top, 3], stack[top, 4], stack[top, 5] = decided, feature, side
+    return top + (first < stop)
+
+
 @lean_kernel
 def add_contributions(
-    trees: Trees, cell: Ints, references: Ints, sides: Ints, scratch: Ints, totals: Floats
+    trees: Trees,
+    cell: Ints,
+    columns: Ints,
+    rows: Ints,
+    sides: Ints,
+    path: Ints,
+    stack: Ints,
+    totals: Floats,
+    margins: Floats,
 ) -> None:
     """Add to ``totals`` (features, outputs) the Shapley values of ``cell`` against each reference.
 
     A leaf is reached when some features are taken from the cell and some from the reference, and
-    its value is shared among just those. ``sides`` starts as a zero per feature, and ``scratch``
-    has three columns and a row per level of depth.
+    its value is shared among just those. References that agree so far travel together.
+
+    ``columns`` (features, references) has their cells, ``rows`` starts as their numbers, and
+    ``margins`` receives the sum of their leaves. ``sides`` starts as a zero per feature. Per level
+    of depth, ``path`` has an entry and ``stack`` two rows of six.
     """
-    # Column 0 lists the features whose side is decided. The others stack the branches that the
-    # reference takes: their node, and how many features were decided above them.
+    # ``path`` lists the features whose side is decided: 1 for the cell, -1 for the reference.
+    decided = 0
     for tree in range(len(trees.output)):
-        for row in range(len(references)):
-            node, decided, top = trees.roots[tree], 0, 0
-            while True:
+        output = trees.output[tree]
+        stack[0, 0], stack[0, 1], stack[0, 2] = trees.roots[tree], 0, len(rows)
+        stack[0, 3], stack[0, 5], top = 0, 0, 1
+        while top:
+            top -= 1
+            node, first, stop = stack[top, 0], np.int64(stack[top, 1]), np.int64(stack[top, 2])
+            while decided > stack[top, 3]:
+                decided -= 1
+                sides[path[decided]] = 0
+            if stack[top, 5]:
+                path[decided], sides[stack[top, 4]] = stack[top, 4], stack[top, 5]
+                decided += 1
+            while trees.feature[node] != LEAF:
                 feature = trees.feature[node]
-                if feature != LEAF:
-                    ours = goes_left(trees, node, cell[feature])
-                    theirs = goes_left(trees, node, references[row, feature])
-                    if ours != theirs and not sides[feature]:
-                        scratch[top, 1] = node + 1 if theirs else trees.right[node]
-                        scratch[top, 2] = decided
-                        scratch[decided, 0], sides[feature] = feature, 1
-                        top, decided = top + 1, decided + 1
-                    left = theirs if sides[feature] < 0 else ours
-                    node = node + 1 if left else trees.right[node]
-                    continue
-                from_cell, from_reference, weight = 0, 0, 1.0
+                left = goes_left(trees, node, cell[feature])
+                ours = node + 1 if left else trees.right[node]
+                theirs = trees.right[node] if left else node + 1
+                if sides[feature] <= 0:
+                    middle = first + _put_left_first(
+                        trees, node, columns[feature], rows[first:stop]
+                    )
+                    low, high = (middle, stop) if left else (first, middle)
+                    first, stop = (first, middle) if left else (middle, stop)
+                    is_open = 1 + sides[feature]
+                    top = _push(stack, top, theirs, low, high, decided, feature, -is_open)
+                    if is_open:
+                        top = _push(stack, top, ours, low, high, decided, feature, is_open)
+                    if first == stop:
+                        break
+                node = ours
+            if first == stop:
+                continue
+            from_cell, from_reference, weight = 0, 0, float(stop - first)
+            for index in range(decided):
+                taken = sides[path[index]] > 0
+                from_cell, from_reference = from_cell + taken, from_reference + (not taken)
+                weight *= (from_cell if taken else from_reference) / (index + 1)
+            for k in range(trees.width[tree]):
+                value = weight * trees.value[node, k]
+                if not from_cell:
+                    margins[output + k] += value
                 for index in range(decided):
-                    taken = sides[scratch[index, 0]] > 0
-                    from_cell, from_reference = from_cell + taken, from_reference + (not taken)
-                    weight *= (from_cell if taken else from_reference) / (index + 1)
-                for index in range(decided):
-                    feature = scratch[index, 0]
-                    share = weight / (from_cell if sides[feature] > 0 else -from_reference)
-                    for k in range(trees.width[tree]):
-                        totals[feature, trees.output[tree] + k] += share * trees.value[node, k]
-                for index in range(scratch[top - 1, 2] if top else 0, decided):
-                    sides[scratch[index, 0]] = 0
-                if not top:
-                    break
-                top -= 1
-                node, decided = scratch[top, 1], scratch[top, 2] + 1
-                sides[scratch[decided - 1, 0]] = -1
+                    among = from_cell if sides[path[index]] > 0 else -from_reference
+                    totals[path[index], output + k] += value / among

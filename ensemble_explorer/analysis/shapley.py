@@ -11,10 +11,11 @@ from ..model.ensemble import Model
 from ..model.features import Segments, Value
 from ..model.grid import MAX_DEPTH
 from ..model.numbers import Floats
+from ..model.waiting import blocks
 from ._kernels import add_contributions
 from .density import cells_to_average
 
-_BLOCK = 2_048  # Rows; few enough to stay in the cache while every tree visits them.
+_BLOCK = 4_096  # Rows; few enough to stay in the cache while every tree visits them.
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,14 @@ class Shares:
 
 def shapley_shares(model: Model, cell: Segments, references: Segments) -> Shares:
     """Interventional Shapley values of a cell, averaged over reference cells."""
-    totals = np.zeros((len(cell), len(model.base)))
-    sides, scratch = np.zeros(len(cell), np.int32), np.empty((MAX_DEPTH + 1, 3), np.int32)
-    for start in range(0, len(references), _BLOCK):
-        block = np.array(references[start : start + _BLOCK], np.int32, order="C")
-        add_contributions(model.trees, np.array(cell, np.int32), block, sides, scratch, totals)
-    return Shares(model.margins(references).mean(axis=0), totals / len(references))
+    totals, margins = np.zeros((len(cell), len(model.base))), np.zeros(len(model.base))
+    path, stack = np.empty(MAX_DEPTH + 1, np.int32), np.empty((2 * MAX_DEPTH + 2, 6), np.int32)
+    cell = np.array(cell, np.int32)
+    for block in blocks(len(references), _BLOCK, "Comparing with each row"):
+        columns = np.array(references[block].T, np.int32, order="C")
+        rows, sides = np.arange(columns.shape[1], dtype=np.int32), np.zeros_like(cell)
+        add_contributions(model.trees, cell, columns, rows, sides, path, stack, totals, margins)
+    return Shares(model.base + margins / len(references), totals / len(references))
 
 
 def contributions(
