@@ -7,72 +7,64 @@ import numpy as np
 
 _CODES = {b"i": "b", b"U": "B", b"I": "h", b"l": "i", b"L": "q", b"d": "f", b"D": "d"}
 _NUMBERS = {marker: Struct(f">{code}") for marker, code in _CODES.items()}
-_DTYPES = {marker: np.dtype(f">{code}") for marker, code in _CODES.items()}
+_WHOLE = {marker: layout for marker, layout in _NUMBERS.items() if marker not in b"dD"}
+_TYPED_ARRAYS = {b"$" + marker + b"#": np.dtype(f">{code}") for marker, code in _CODES.items()}
 _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 
 def parse_ubjson(content: bytes) -> Any:
     """The document in ``content``. Damage raises ValueError, struct.error or RecursionError."""
-    return _Reader(content).value()
+    return _value(content, 0)[0]
 
 
-class _Reader:
-    def __init__(self, content: bytes) -> None:
-        self.content = content
-        self.position = 0
+def _count(content: bytes, at: int) -> tuple[int, int]:
+    layout = _WHOLE.get(content[at : at + 1])
+    if layout is None:
+        raise ValueError("A length is absent.")
+    (count,), at = layout.unpack_from(content, at + 1), at + 1 + layout.size
+    if not 0 <= count <= len(content) - at:
+        raise ValueError("A length exceeds the document.")
+    return count, at
 
-    def take(self, size: int) -> bytes:
-        self.position += size
-        if self.position > len(self.content):
-            raise ValueError("The document ends early.")
-        return self.content[self.position - size : self.position]
 
-    def accept(self, marker: bytes) -> bool:
-        found = self.content.startswith(marker, self.position)
-        self.position += found
-        return found
+def _text(content: bytes, at: int) -> tuple[str, int]:
+    size, at = _count(content, at)
+    return content[at : at + size].decode(), at + size
 
-    def count(self) -> int:
-        count = self.number(self.take(1))
-        if not isinstance(count, int) or not 0 <= count <= len(self.content) - self.position:
-            raise ValueError("A length exceeds the document.")
-        return count
 
-    def number(self, marker: bytes) -> Any:
-        if marker not in _NUMBERS:
-            raise ValueError(f"Unknown marker {marker!r}.")
-        layout = _NUMBERS[marker]
-        return layout.unpack(self.take(layout.size))[0]
+def _value(content: bytes, at: int) -> tuple[Any, int]:
+    """The value that starts ``at`` a position, and the position after it."""
+    marker, at = content[at : at + 1], at + 1
+    if marker == b"[":
+        return _array(content, at)
+    if marker == b"S":
+        return _text(content, at)
+    if marker == b"{":
+        entries = {}
+        while content[at : at + 1] != b"}":
+            key, at = _text(content, at)
+            entries[key], at = _value(content, at)
+        return entries, at + 1
+    if layout := _NUMBERS.get(marker):
+        return layout.unpack_from(content, at)[0], at + layout.size
+    if marker not in _CONSTANTS:
+        raise ValueError(f"Unknown marker {marker!r}." if marker else "The document ends early.")
+    return _CONSTANTS[marker], at
 
-    def text(self) -> str:
-        return self.take(self.count()).decode()
 
-    def value(self) -> Any:
-        marker = self.take(1)
-        if marker == b"[":
-            return self.array()
-        if marker == b"S":
-            return self.text()
-        if marker == b"{":
-            entries = {}
-            while not self.accept(b"}"):
-                key = self.text()
-                entries[key] = self.value()
-            return entries
-        return _CONSTANTS[marker] if marker in _CONSTANTS else self.number(marker)
-
-    def array(self) -> Any:
-        if self.accept(b"$"):
-            dtype = _DTYPES.get(self.take(1))
-            if dtype is None or not self.accept(b"#"):
-                raise ValueError("A typed array is malformed.")
-            count = self.count()
-            array = np.frombuffer(self.content, dtype, count, self.position)
-            self.position += array.nbytes
-            return array
-        if self.accept(b"#"):
-            return [self.value() for _ in range(self.count())]
-        items = []
-        while not self.accept(b"]"):
-            items.append(self.value())
-        return items
+def _array(content: bytes, at: int) -> tuple[Any, int]:
+    start, items = content[at : at + 3], []
+    if (dtype := _TYPED_ARRAYS.get(start)) is not None:
+        count, at = _count(content, at + 3)
+        array = np.frombuffer(content, dtype, count, at)
+        return array, at + array.nbytes
+    if start.startswith(b"#"):
+        count, at = _count(content, at + 1)
+        for _ in range(count):
+            item, at = _value(content, at)
+            items.append(item)
+        return items, at
+    while content[at : at + 1] != b"]":
+        item, at = _value(content, at)
+        items.append(item)
+    return items, at + 1
