@@ -6,11 +6,6 @@ from typing import TYPE_CHECKING, Any
 from .errors import ExplorerError
 
 if TYPE_CHECKING:
-    from .search.alternatives import alternatives as alternatives
-    from .search.alternatives import best_by_changes as best_by_changes
-    from .search.optimum import optimize as optimize
-    from .search.results import SearchResult as SearchResult
-    from .search.targets import counterfactual as counterfactual
     from .analysis.local import local_dependence as local_dependence
     from .analysis.pairs import pair_dependence as pair_dependence
     from .analysis.partial import partial_dependence as partial_dependence
@@ -32,10 +27,15 @@ if TYPE_CHECKING:
     from .plots.dependence import plot_heat_map as plot_heat_map
     from .plots.rules import plot_rule_fidelity as plot_rule_fidelity
     from .plots.waterfall import plot_waterfall as plot_waterfall
+    from .report import write_report as write_report
     from .rules.extraction import extract_rules as extract_rules
     from .rules.extraction import rule_fidelity as rule_fidelity
     from .rules.ruleset import RuleSet as RuleSet
-    from .report import write_report as write_report
+    from .search.alternatives import alternatives as alternatives
+    from .search.alternatives import best_by_changes as best_by_changes
+    from .search.optimum import optimize as optimize
+    from .search.results import SearchResult as SearchResult
+    from .search.targets import counterfactual as counterfactual
     from .state.explorer import ExplorerState as ExplorerState
     from .ui.features import FeatureView as FeatureView
     from .ui.heatmap import HeatMapView as HeatMapView

@@ -11,14 +11,19 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, ModelError, listing, suggestion
-from ._kernels import add_margins
+from ._kernels import add_group_margins, add_margins, by_column
 from .date_parts import with_date_parts
 from .features import Feature, Point, Segments, Value
+from .grid import MAX_DEPTH
 from .numbers import Floats
-from .outputs import JOINT_LINKS, LINKS, Output
+from .outputs import JOINT_LINKS, Output
 from .trees import Trees
+from .waiting import blocks
 
 T = TypeVar("T")
+
+# Few rows are quicker one by one. A block stays in the cache while every tree visits it.
+_FEWEST_IN_GROUPS, _BLOCK_ROWS = 128, 4_096
 
 _TYPICAL_SAMPLE = 5_000
 
@@ -140,7 +145,7 @@ class Model:
                 coupled = self.coupled_outputs(index)
                 if coupled[0] == index:
                     together = slice(index, coupled[-1] + 1)
-                    predictions[..., together] = LINKS[output.link](margins[..., together])
+                    predictions[..., together] = output.apply_link(margins[..., together])
         return predictions
 
     def parse_point(self, point: Mapping[Any, Value] | pd.Series) -> Point:
@@ -201,7 +206,12 @@ class Model:
     def margins(self, cells: Segments) -> Floats:
         """The raw sums, shape (rows, outputs), for cells of shape (rows, features)."""
         margins = np.tile(self.base, (len(cells), 1))
-        add_margins(self.trees, np.require(cells, np.int32, ["C", "W"]), margins)
+        if len(cells) < _FEWEST_IN_GROUPS:
+            add_margins(self.trees, np.require(cells, np.int32, ["C", "W"]), margins)
+            return margins
+        stack = np.empty((MAX_DEPTH + 1, 2), np.int32)
+        for rows in blocks(len(cells), _BLOCK_ROWS, "Predicting"):
+            add_group_margins(self.trees, *by_column(cells[rows]), stack, margins[rows])
         return margins
 
     def predict(self, rows: Any) -> Floats:

@@ -72,6 +72,13 @@ class Output:
         """What the number is, in words."""
         return f"Chance of {self.title}" if self.probability else self.title
 
+    def apply_link(self, margins: Floats) -> Floats:
+        """Predictions from margins; for a joint link, the group's lie along the last axis."""
+        if self.probability and self.link == "identity":
+            # A forest's votes add up to 0.5 or 1 only within rounding, and targets ask for those.
+            return margins.round(13)
+        return LINKS[self.link](margins)
+
     def format(self, prediction: float) -> str:
         """A prediction as plain text, with its unit."""
         if self.probability:

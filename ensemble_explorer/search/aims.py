@@ -1,14 +1,14 @@
 """One output, pushed up or down, as rows of margins and a score."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..errors import ConstraintError
 from ..model.ensemble import Model
 from ..model.numbers import Floats
-from ..model.outputs import LINKS, Link
+from ..model.outputs import Output
 from .kernels.layout import LOWEST, PLAIN, RANKED, SOFT_MAX, SOFT_MIN
 
 
@@ -17,7 +17,7 @@ class Aim:
     """A score that rises as an output's prediction moves the wanted way.
 
     The score is a criterion of ``kind`` over the rows ``weights @ margins``, and the prediction
-    is ``link(sign * score)``.
+    is ``sign * score`` after ``scale``'s link.
     """
 
     output: int
@@ -25,12 +25,12 @@ class Aim:
     weights: Floats
     kind: int
     rank: int
-    link: Link
+    scale: Output
 
     def prediction(self, score: float) -> float:
         with np.errstate(over="ignore"):
             score = math.copysign(math.inf, score) if abs(score) > -LOWEST / 1e10 else score
-            return float(LINKS[self.link](np.array(self.sign * score)))
+            return float(self.scale.apply_link(np.array(self.sign * score)))
 
     def score_for(self, prediction: float) -> float:
         """The lowest score whose prediction is that one or better."""
@@ -57,15 +57,16 @@ def sign_of(goal: str) -> int:
 
 def aim_at(model: Model, output: int, sign: int) -> Aim:
     """The aim of raising (``sign`` 1) or lowering (-1) one of a model's outputs."""
-    link, coupled = model.output_info[output].link, model.coupled_outputs(output)
+    info, coupled = model.output_info[output], model.coupled_outputs(output)
     weights = np.zeros((len(coupled), len(model.base)))
     weights[range(len(coupled)), coupled] = sign
     place = coupled.index(output)
-    if link == "sorted":
+    if info.link == "sorted":
         rank = len(coupled) - place if sign > 0 else place + 1
-        return Aim(output, sign, weights, RANKED, rank, "identity")
-    if link == "softmax":
+        return Aim(output, sign, weights, RANKED, rank, replace(info, link="identity"))
+    if info.link == "softmax":
         # The class's log-odds are a smooth minimum of its leads over each rival.
         leads = np.delete(weights[place] - weights, place, axis=0)
-        return Aim(output, sign, leads, SOFT_MIN if sign > 0 else SOFT_MAX, 0, "sigmoid")
-    return Aim(output, sign, weights, PLAIN, 0, link)
+        kind = SOFT_MIN if sign > 0 else SOFT_MAX
+        return Aim(output, sign, leads, kind, 0, replace(info, link="sigmoid"))
+    return Aim(output, sign, weights, PLAIN, 0, info)

@@ -40,6 +40,11 @@ class Effort:
     def seconds(self) -> float:
         return time.monotonic() - self.started
 
+    @property
+    def is_spent(self) -> bool:
+        out_of_time = self.time_limit is not None and self.seconds >= self.time_limit
+        return out_of_time or bool(self.cancel and self.cancel.is_set())
+
     def report(self, point: Point | None, prediction: float, bound: float) -> None:
         if self.progress:
             gap = abs(bound - prediction)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..analysis.local import segment_margins
+from ..analysis.realism import realism_of
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Feature, Point, Value, is_missing
@@ -17,7 +18,8 @@ from .region import Region
 class Leeway:
     """Numbers from ``low`` to ``high``, both included and maybe infinite, or some ``levels``.
 
-    They lie within the feature's own limits. A relation or realism may allow less.
+    They lie within the feature's own limits, and are realistic if the point had to be. A
+    relation may allow less.
     """
 
     text: str
@@ -33,6 +35,8 @@ def find_leeway(
     cell, coupled = model.cell(point), model.coupled_outputs(output)
     margins, current = segment_margins(model, cell)
     same = (margins[:, coupled] == current[coupled]).all(axis=1)
+    if limits.realistic:
+        same &= realism_of(model).segment_mask(point)
     region = Region(model, limits, start | dict(limits.locked), False, set())
     leeway = {}
     for index, (feature, value) in enumerate(zip(model.features, point.values(), strict=True)):

@@ -136,11 +136,10 @@ def result_of(
     """Turn a run's best cell into a real input with no needless change."""
     point, prediction, status = None, math.nan, outcome.status
     if outcome.best:
-        # Any score is welcome, because this only ever trades a cell for one as good.
         climber = Climber(problem)
         climber.offer(outcome.best.cell, anchor=question.region.nearest_cell)
-        settled = climber.best and climber.score >= outcome.best.score
-        cell = (climber.best if settled else outcome.best).cell  # type: ignore[union-attr]
+        settled = climber.best or outcome.best
+        cell = (settled if settled.score >= outcome.best.score else outcome.best).cell
         point, grid = question.point(cell), question.grid
         prediction = grid.apply_link(grid.margins(cell[np.newaxis])).item(aim.output)
         bound = prediction if status == "optimal" or aim.sign * (prediction - bound) > 0 else bound

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..analysis.realism import realism_of
 from ..errors import ConstraintError, listing
 from ..model.combining import combine
 from ..model.constraints import Constraints
@@ -59,8 +60,6 @@ class Question:
         self.grid, self._relations = model, limits.linear_relations()
         self._required = {name for relation in self._relations for name in relation.weights}
         if limits.realistic:
-            from ..analysis.realism import realism_of
-
             self._realism = realism = realism_of(model)
             self.grid = model.derived("with realism", lambda: combine([model, realism.classifier]))
             self._relations += realism.orderings

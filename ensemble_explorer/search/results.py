@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..analysis.realism import realism_of
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Point, Value, is_missing, same_value
@@ -103,8 +104,6 @@ class SearchResult:
         """Whether the point looks like the model's data; None without data or a point."""
         if self.model.data is None or self.point is None:
             return None
-        from ..analysis.realism import realism_of
-
         return realism_of(self.model).accepts(self.point)
 
     def summary(self) -> str:

@@ -145,9 +145,10 @@ class _Run:
         return has_work and not self.cancel.is_set() and self.seconds_left() > 0
 
     def carry_out(self, new_walk: NewWalk, client: Any, threads: int | None) -> None:
-        if not self.goes_on():
-            return
         frontier = self.frontier
+        if frontier.bound <= frontier.score:
+            return
+        # The first step is taken however late it is, because it gives the first bound.
         walk = new_walk(frontier.lend(self, slots=1), frontier.score)
         alone = ALONE_BEFORE_THREADS if client is None else ALONE_BEFORE_CLUSTER
         walk.work(min(alone, self.seconds_left()), self.cancel.is_set)

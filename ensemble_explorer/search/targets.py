@@ -164,7 +164,7 @@ def _find_blocker(
         looser_aim, origin = looser.aim(aim.output, aim.sign), looser.region.nearest_cell
         problem = optimum_problem(looser, looser_aim)
         outcome = quiet.solve(problem, [origin], to_beat=Candidate(to_beat, origin))
-        if outcome.status != "optimal":
+        if outcome.status != "optimal" or effort.is_spent:
             return None
         if outcome.best and outcome.best.score > to_beat:
             to_beat = outcome.best.score

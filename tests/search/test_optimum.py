@@ -143,7 +143,7 @@ def test_a_stopped_search_reports_a_true_bound(how):
     options = {"time_limit": 0} if how == "time_limit" else {"cancel": cancel}
     found = ee.optimize(model, progress=seen.append, **options)
     assert found.status == how
-    assert found.prediction <= ee.optimize(model).prediction <= found.bound
+    assert found.prediction <= ee.optimize(model).prediction <= found.bound < np.inf
     assert seen[0].point is not None and seen[-1].prediction == found.prediction
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 
 import ensemble_explorer as ee
 from tests.random_models import random_model
@@ -137,3 +138,15 @@ def test_bad_targets_name_their_fault(options, message):
     model = ee.demo("penguins")
     with pytest.raises(ee.ExplorerError, match=message):
         ee.counterfactual(model, model.typical_point(), output="Gentoo", **options)
+
+
+@pytest.mark.parametrize("wish", [{"at_least": 1.0}, {"at_least": 0.5}, {"at_most": 0.0}])
+def test_a_forest_reaches_a_share_that_its_votes_add_up_to(wish):
+    rows = pd.DataFrame({"x": np.linspace(0, 1, 60)})
+    forest = RandomForestClassifier(14, random_state=0).fit(rows, rows.x > 0.5)
+    found = ee.counterfactual(ee.load(forest, rows), {"x": 1 - max(wish.values())}, **wish)
+    assert found.status == "optimal"
+    assert found.prediction == pytest.approx(
+        forest.predict_proba(pd.DataFrame([found.point]))[0, 1]
+    )
+    assert 0 <= found.prediction <= 1
