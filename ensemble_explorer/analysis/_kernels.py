@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..model._kernels import goes_left
+from ..model._kernels import goes_left, put_left_first
 from ..model.compiling import inner_kernel, lean_kernel
 from ..model.numbers import Floats
 from ..model.trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
@@ -158,27 +158,6 @@ def add_pair_margins(
 
 
 @inner_kernel
-def _put_left_first(trees: Trees, node: int, column: Ints, rows: Ints) -> int:
-    """Reorder ``rows`` so that those which a split sends left come first, and count them.
-
-    No branch depends on a row, which makes this several times faster than walking each alone.
-    """
-    split, feature, count = trees.split[node], trees.feature[node], 0
-    is_set, missing = trees.kind[node] == IN_SET, -1
-    if trees.kind[node] == MISSING_LEFT:
-        missing = trees.offsets[feature + 1] - trees.offsets[feature] - 1
-    for index in range(len(rows)):
-        row = rows[index]
-        segment = column[np.uint32(row)]
-        rows[index], rows[np.uint64(count)] = rows[np.uint64(count)], row
-        if is_set:
-            count += (trees.sets[split + (segment >> 3)] >> (segment & 7)) & 1
-        else:
-            count += (segment < split) | (segment == missing)
-    return count
-
-
-@inner_kernel
 def _push(
     stack: Ints, top: int, node: int, first: int, stop: int, decided: int, feature: int, side: int
 ) -> int:
@@ -204,15 +183,15 @@ def add_contributions(
     A leaf is reached when some features are taken from the cell and some from the reference, and
     its value is shared among just those. References that agree so far travel together.
 
-    ``columns`` (features, references) has their cells, ``rows`` starts as their numbers, and
-    ``margins`` receives the sum of their leaves. ``sides`` starts as a zero per feature. Per level
-    of depth, ``path`` has an entry and ``stack`` two rows of six.
+    The references are ``columns`` and ``rows``, as `put_left_first` takes them, and ``margins``
+    receives the sum of their leaves. ``sides`` starts as a zero per feature. Per level of depth,
+    ``path`` has an entry and ``stack`` two rows of six.
     """
     # ``path`` lists the features whose side is decided: 1 for the cell, -1 for the reference.
     decided = 0
     for tree in range(len(trees.output)):
         output = trees.output[tree]
-        stack[0, 0], stack[0, 1], stack[0, 2] = trees.roots[tree], 0, len(rows)
+        stack[0, 0], stack[0, 1], stack[0, 2] = trees.roots[tree], 0, columns.shape[1]
         stack[0, 3], stack[0, 5], top = 0, 0, 1
         while top:
             top -= 1
@@ -229,9 +208,7 @@ def add_contributions(
                 ours = node + 1 if left else trees.right[node]
                 theirs = trees.right[node] if left else node + 1
                 if sides[feature] <= 0:
-                    middle = first + _put_left_first(
-                        trees, node, columns[feature], rows[first:stop]
-                    )
+                    middle = put_left_first(trees, node, columns, rows, first, stop)
                     low, high = (middle, stop) if left else (first, middle)
                     first, stop = (first, middle) if left else (middle, stop)
                     is_open = 1 + sides[feature]

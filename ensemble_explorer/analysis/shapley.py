@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..model._kernels import by_column
 from ..model.ensemble import Model
 from ..model.features import Segments, Value
 from ..model.grid import MAX_DEPTH
@@ -39,8 +40,7 @@ def shapley_shares(model: Model, cell: Segments, references: Segments) -> Shares
     path, stack = np.empty(MAX_DEPTH + 1, np.int32), np.empty((2 * MAX_DEPTH + 2, 6), np.int32)
     cell = np.array(cell, np.int32)
     for block in blocks(len(references), _BLOCK, "Comparing with each row"):
-        columns = np.array(references[block].T, np.int32, order="C")
-        rows, sides = np.arange(columns.shape[1], dtype=np.int32), np.zeros_like(cell)
+        (columns, rows), sides = by_column(references[block]), np.zeros_like(cell)
         add_contributions(model.trees, cell, columns, rows, sides, path, stack, totals, margins)
     return Shares(model.base + margins / len(references), totals / len(references))
 

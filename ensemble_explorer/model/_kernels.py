@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiling import kernel, lean_kernel
+from .compiling import inner_kernel, kernel, lean_kernel
 from .numbers import Floats
 from .trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
 
@@ -35,13 +35,66 @@ def find_leaf(trees: Trees, node: int, cell: Ints) -> int:
 @lean_kernel
 def add_margins(trees: Trees, cells: Ints, margins: Floats) -> None:
     """Add every tree's leaf to ``margins`` (rows, outputs) for ``cells`` (rows, features)."""
-    # Blocks keep one tree and its rows in the cache together.
-    for block in range(0, len(cells), 1024):
-        for tree in range(len(trees.output)):
-            for row in range(block, min(block + 1024, len(cells))):
-                leaf = find_leaf(trees, trees.roots[tree], cells[row])
-                for k in range(trees.width[tree]):
-                    margins[row, trees.output[tree] + k] += trees.value[leaf, k]
+    for tree in range(len(trees.output)):
+        for row in range(len(cells)):
+            leaf = find_leaf(trees, trees.roots[tree], cells[row])
+            for k in range(trees.width[tree]):
+                margins[row, trees.output[tree] + k] += trees.value[leaf, k]
+
+
+def by_column(cells: Ints) -> tuple[Ints, Ints]:
+    """The ``columns`` and ``rows`` of some cells, for `put_left_first`."""
+    rows = np.arange(len(cells), dtype=np.int32)
+    return np.array(cells.T, np.int32, order="C"), np.stack([rows, rows])
+
+
+@inner_kernel
+def put_left_first(
+    trees: Trees, node: int, columns: Ints, rows: Ints, first: int, stop: int
+) -> int:
+    """Reorder ``rows[0, first:stop]`` so that those which go left lead; return where they end.
+
+    ``columns`` is (features, rows), and ``rows[1]`` is spare. No branch depends on a row, which
+    makes this several times faster than walking each row alone.
+    """
+    split, feature = trees.split[node], trees.feature[node]
+    column, group, right = columns[feature], rows[0, first:stop], rows[1]
+    is_set, missing, count = trees.kind[node] == IN_SET, -1, 0
+    if trees.kind[node] == MISSING_LEFT:
+        missing = trees.offsets[feature + 1] - trees.offsets[feature] - 1
+    # Unsigned indices spare numba's test for negative ones.
+    for index in range(len(group)):
+        row = group[index]
+        segment = column[np.uint32(row)]
+        group[np.uint64(count)] = right[np.uint64(index - count)] = row
+        if is_set:
+            count += (trees.sets[np.uint64(split + (segment >> 3))] >> (segment & 7)) & 1
+        else:
+            count += (segment < split) | (segment == missing)
+    rest = group[count:]
+    for index in range(len(rest)):
+        rest[index] = right[index]
+    return first + count
+
+
+@lean_kernel
+def add_group_margins(
+    trees: Trees, columns: Ints, rows: Ints, stack: Ints, margins: Floats
+) -> None:
+    """As `add_margins`, for many rows; ``stack`` has two columns and a row per level of depth."""
+    for tree in range(len(trees.output)):
+        stack[0, 0], stack[0, 1], stop, top = trees.roots[tree], columns.shape[1], 0, 1
+        while top:
+            top -= 1
+            node, first, stop = stack[top, 0], stop, np.int64(stack[top, 1])
+            while trees.feature[node] != LEAF and first < stop:
+                stack[top, 0], stack[top, 1] = trees.right[node], stop
+                stop = put_left_first(trees, node, columns, rows, first, stop)
+                node, top = node + 1, top + 1
+            for k in range(trees.width[tree]):
+                value, totals = trees.value[node, k], margins[:, trees.output[tree] + k]
+                for row in rows[0, first:stop]:
+                    totals[np.uint32(row)] += value
 
 
 @kernel

@@ -1,20 +1,16 @@
 """How far a search has got, and a bar that shows it in a terminal or a notebook."""
 
-import html
 import math
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 from ..model.features import Point
 from ..model.numbers import format_number
+from ..model.waiting import open_bar
 
 # Most searches are over before a bar could be read.
 _QUIET_SECONDS = 0.3
-
-Draw = Callable[[float, str], None]
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class Progress:
 def progress_bar() -> Iterator[Callable[[Progress], None]]:
     """A progress callback that draws the share of the first gap that has been closed."""
     widest = 0.0
-    with _notebook_bar() if _in_notebook() else _terminal_bar() as draw:
+    with open_bar() as draw:
 
         def show(progress: Progress) -> None:
             nonlocal widest
@@ -61,51 +57,3 @@ def _caption(progress: Progress) -> str:
     best = "none yet" if progress.point is None else format_number(progress.prediction)
     gap = f", gap {format_number(progress.gap, 2)}" if math.isfinite(progress.gap) else ""
     return f"best {best}, bound {format_number(progress.bound)}{gap}, {progress.seconds:.1f} s"
-
-
-def _in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
-
-
-@contextmanager
-def _terminal_bar() -> Iterator[Draw]:
-    bar: Any = None
-
-    def draw(share: float, caption: str) -> None:
-        nonlocal bar
-        if bar is None:
-            from tqdm import tqdm
-
-            bar = tqdm(total=1, bar_format="|{bar:20}| {desc}", leave=False, dynamic_ncols=True)
-        bar.n = share
-        bar.set_description_str(caption)
-
-    try:
-        yield draw
-    finally:
-        if bar is not None:
-            bar.close()
-
-
-@contextmanager
-def _notebook_bar() -> Iterator[Draw]:
-    # tqdm's notebook bar needs ipywidgets, and a display handle needs nothing.
-    from IPython.display import display
-
-    handle: Any = None
-
-    def draw(share: float, caption: str) -> None:
-        nonlocal handle
-        markup = f'<progress value="{share:.3f}"></progress> {html.escape(caption)}'
-        views = {"text/html": markup, "text/plain": caption}
-        if handle is None:
-            handle = display(views, raw=True, display_id=True)
-        else:
-            handle.update(views, raw=True)
-
-    try:
-        yield draw
-    finally:
-        if handle is not None:
-            handle.update({"text/html": "", "text/plain": ""}, raw=True)
