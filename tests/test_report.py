@@ -44,7 +44,7 @@ def test_a_result_is_reported_from_where_it_started(tmp_path):
     target = MODEL.predict(START)[0] + 1
     results = [ee.counterfactual(MODEL, START, limits, at_least=t) for t in (target, 999)]
     text = Read(ee.write_report(MODEL, tmp_path / "report.html", results=results, rules=0)).text
-    for words in ("Starting point", "Proven smallest change", "Out of reach", "Locked: c0 at a"):
+    for words in ("Row 1", "Proven smallest change", "Out of reach", "Locked: c0 at a"):
         assert words in text
     assert "Proven best" not in text and "main rules" not in text
 
@@ -71,3 +71,29 @@ def test_it_opens_offline_with_names_as_text_and_prints(browser, tmp_path):
     assert asked == [path.as_uri()]
     assert page.pdf().startswith(b"%PDF")
     page.close()
+
+
+def test_the_summary_names_the_row_its_changes_and_an_unheard_of_outcome(tmp_path):
+    model = ee.demo()
+    start = model.row(7)
+    few = ee.Constraints(locked={name: start[name] for name in model.names if name != "cement"})
+    results = [ee.optimize(model, limits, start=start) for limits in (few, None)]
+    assert results[1].prediction > model.data.strength.max() > results[0].prediction
+    text = ee.write_report(model, tmp_path / "r.html", results=results, rules=0).read_text("utf-8")
+    for words in ("Row 8", "the highest; Cement to", "every input but Cement"):
+        assert words in text
+    assert text.count("Beyond every real outcome") == 1
+
+
+def test_a_kept_best_and_worst_case_are_not_advised_to_become_each_other():
+    state = ee.ExplorerState(MODEL)
+    view, files = ee.ScenarioView(state), []
+    view._download = lambda *file: files.append(file[-1])
+    for goal in ("max", "min"):
+        state.result = ee.optimize(MODEL, state.constraints, goal=goal, start=state.point)
+        state.point = state.result.point
+        view.keep(goal)
+    view._start_report()
+    assert state.jobs.wait(120)
+    assert "the highest; already there" in files[0]
+    assert "the lowest; already there" in files[0]

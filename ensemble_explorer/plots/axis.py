@@ -1,5 +1,6 @@
 """Where a feature's values and segments lie along a chart or a slider."""
 
+import calendar
 import math
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from ..model.numbers import Floats, format_number
 
 _MISSING_SHARE, _MISSING_GAP = 0.07, 0.03
 _MOST_KEY_PRESSES = 500
+_CALENDAR = frozenset((*calendar.month_name[1:], *calendar.day_name))
 _KEY_STEPS = {"ArrowLeft": -1, "ArrowDown": -1, "ArrowRight": 1, "ArrowUp": 1}
 _PAGE_STEPS = {"PageDown": -0.1, "PageUp": 0.1}
 
@@ -175,6 +177,10 @@ class Axis:
     def ticks(self, most: int) -> list[tuple[float, str]]:
         """Round values of a numeric feature, as positions with their text."""
         feature = self.feature
+        named = sorted(x for x in feature.value_labels.items() if not feature.is_outside(x[0]))
+        if len(named) > 1 and all(text in _CALENDAR for _, text in named):
+            step = math.ceil(len(named) / (2.5 * most))
+            return [(self.position(value), text[:3]) for value, text in named[::step]]
         values = round_values(feature.low, feature.high, most, whole=feature.whole)
         return [(self.position(v), feature.value_labels.get(v) or short_number(v)) for v in values]
 

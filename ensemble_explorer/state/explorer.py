@@ -233,6 +233,13 @@ class ExplorerState(param.Parameterized):
     def pick_row(self, row: int) -> None:
         """Move to a row of the data, counted from 0. Locked features stay where they are."""
         self.row = row
+        real = self.model.row(row)
+        held = [
+            f.title for f in self.model.features if not same_value(real[f.name], self.point[f.name])
+        ]
+        if held:
+            more = f" and {len(held) - 3} more" if len(held) > 3 else ""
+            self.tell(f"Locked, so not taken from row {row + 1:,}: {', '.join(held[:3])}{more}.")
 
     def reset(self) -> None:
         """Go back to the typical point, with nothing locked, limited or hidden."""

@@ -84,7 +84,8 @@ class FeatureState(param.Parameterized):
             return list(range(len(features)))
         swing = (self.profile.highs - self.profile.lows)[:, self.explorer.output_index]
         # Rounded, so that equals are not shuffled by the noise of their sums.
-        return np.argsort(-np.round(swing / (swing.max() or 1), 9), kind="stable").tolist()
+        order = np.argsort(-np.round(swing / (swing.max() or 1), 9), kind="stable").tolist()
+        return sorted(order, key=lambda i: features[i].name in self.explorer.locked)
 
     @property
     def order_is_stale(self) -> bool:

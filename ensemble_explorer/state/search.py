@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -10,12 +11,14 @@ import param
 
 from ..model.compiling import on_first_compilation
 from ..model.constraints import Constraints
+from ..model.ensemble import Model
 from ..model.features import Feature, Point, same_value
 from ..search.alternatives import alternatives, best_by_changes
 from ..search.optimum import optimize
 from ..search.progress import Progress
 from ..search.results import SearchResult
 from ..search.targets import counterfactual
+from .cohort import overreach
 from .explorer import ExplorerState
 from .jobs import Job
 
@@ -32,6 +35,7 @@ class Request(NamedTuple):
     output: str
     start: Point
     limits: Constraints
+    row: int | None
 
 
 class SearchState(param.Parameterized):
@@ -53,7 +57,9 @@ class SearchState(param.Parameterized):
     def ask(self, goal: Goal, target: float | None = None) -> None:
         """Search from the current point, within the current locks and limits."""
         explorer = self.explorer
-        asked = Request(goal, target, explorer.output, explorer.point, explorer.constraints)
+        asked = Request(
+            goal, target, explorer.output, explorer.point, explorer.constraints, explorer.row
+        )
         find: Callable[..., Any]
         if target is None:
             find = partial(optimize, explorer.model, asked.limits, goal=goal, start=asked.start)
@@ -113,6 +119,22 @@ class SearchState(param.Parameterized):
             self.explorer.constraints = self.answer.blocker.limits
             self.ask_again()
 
+    def keep_unchanged(self, feature: str) -> None:
+        """Lock a feature where the search started, and look for the best without it."""
+        if (asked := self.question) is not None:
+            locks = {**asked.limits.locked, feature: asked.start[feature]}
+            self._start_over(replace(asked.limits, locked=locks))
+
+    def keep_to_cohort(self) -> None:
+        """Search again within the range of the real rows that share the locks."""
+        if self.explorer.result is not None and (found := overreach(self.explorer.result)):
+            self._start_over(found.limits)
+
+    def _start_over(self, limits: Constraints) -> None:
+        # The answer may have been applied since, and its other changes must not stick.
+        self.explorer.change(point=self.question.start, constraints=limits, gesture=object())
+        self.ask_again()
+
     def cancel(self) -> None:
         """Stop searching, and keep the best that was found."""
         self.stopping = True
@@ -168,7 +190,7 @@ class SearchState(param.Parameterized):
             return found
         # Allowing one more change often does not help, which repeats a result.
         by_count = {len(result.changes): result for result in reversed(found)}
-        return [by_count[count] for count in sorted(by_count)]
+        return [by_count[count] for count in sorted(by_count) if count <= len(self.answer.changes)]
 
     @property
     def best_point(self) -> Point | None:
@@ -177,16 +199,14 @@ class SearchState(param.Parameterized):
             return self.explorer.result.point
         return self.trace[-1].point if self.trace else None
 
-    def changed_features(self, point: Point) -> list[Feature]:
-        """What differs from the start at a found point; first what would be missed most."""
-        model, start = self.explorer.model, self.question.start
-        changed = [i for i, n in enumerate(model.names) if not same_value(start[n], point[n])]
-        cells = np.tile(model.cell(point), (len(changed) + 1, 1))
-        cells[np.arange(len(changed)), changed] = model.cell(start)[changed]
-        output = model.output_index(self.question.output)
-        predictions = model.apply_link(model.margins(cells))[:, output]
-        order = np.argsort(-np.abs(predictions[:-1] - predictions[-1]), kind="stable")
-        return [model.features[changed[place]] for place in order]
+    @property
+    def outdated(self) -> str | None:
+        """Why the answer no longer fits what is on the page, if it does not."""
+        if self.question.row != self.explorer.row:
+            return "This was found for another row."
+        if self.question.limits != self.explorer.constraints:
+            return "The locks or limits have changed since."
+        return None
 
     def apply(self) -> None:
         """Move to `best_point`."""
@@ -195,7 +215,17 @@ class SearchState(param.Parameterized):
             self.explorer.change(point=self.best_point, gesture=object())
 
 
+def changed_features(model: Model, start: Point, point: Point, output: str) -> list[Feature]:
+    """What differs from the start at a found point; first what would be missed most."""
+    changed = [i for i, name in enumerate(model.names) if not same_value(start[name], point[name])]
+    cells = np.tile(model.cell(point), (len(changed) + 1, 1))
+    cells[np.arange(len(changed)), changed] = model.cell(start)[changed]
+    predictions = model.apply_link(model.margins(cells))[:, model.output_index(output)]
+    order = np.argsort(-np.abs(predictions[:-1] - predictions[-1]), kind="stable")
+    return [model.features[changed[place]] for place in order]
+
+
 def _ready_to_show(result: SearchResult) -> SearchResult:
     """Work out a result's lazy parts now, off the page's thread."""
-    _ = result.leeway, result.realistic, result.start_prediction
+    _ = result.leeway, result.realistic, result.start_prediction, overreach(result)
     return result

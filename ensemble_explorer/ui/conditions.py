@@ -10,14 +10,18 @@ from ..state.explorer import ExplorerState
 from . import limits
 from .markup import Node, h, icon, icon_button
 from .surface import Actions
-from .words import counted, limit_phrases, typed
+from .words import counted, limit_phrases, mostly_locked, typed
 
 
 def chips(state: ExplorerState) -> Node:
     """Every lock and limit, each with a button that lifts it."""
     model, constraints, items = state.model, state.constraints, []
+    if summed_up := mostly_locked(len(state.locked), len(model.features)):
+        free = ", ".join(f.title for f in model.features if f.name not in state.locked)
+        words = f"All but {free}" if free else "All inputs; unlock those that may change"
+        items.append(_chip("lock", "", words, ("lock_all", False)))
     for index, feature in enumerate(model.features):
-        if feature.name in state.locked:
+        if feature.name in state.locked and not summed_up:
             value = feature.with_unit(constraints.locked[feature.name])
             items.append(_chip("lock", feature.title, value, ("unlock", index)))
         phrases = limit_phrases(constraints, feature)
@@ -41,6 +45,14 @@ def chips(state: ExplorerState) -> Node:
     if not items:
         return h("p.muted.small", "Lock or limit any input on its chart.")
     return h("ul.chips", items, aria_label="Locks and limits")
+
+
+def lock_switch(state: ExplorerState) -> Node:
+    """For the many jobs in which only a few inputs are in anyone's hands."""
+    undoing = mostly_locked(len(state.locked), len(state.model.features))
+    undoing = undoing or len(state.locked) == len(state.model.features)
+    label = "Unlock all" if undoing else "Lock all"
+    return h("button.link.small", label, on_click=("lock_all", not undoing))
 
 
 def _chip(picture: str, subject: str, words: str, action: tuple[Any, ...]) -> Node:
@@ -141,7 +153,7 @@ def read_prediction(output: Output, text: str) -> float | None:
 
 
 def actions(state: ExplorerState) -> Actions:
-    """What `chips` and `more_limits` do."""
+    """What `chips`, `lock_switch` and `more_limits` do."""
 
     def relate(fields: dict[str, str]) -> None:
         if (text := fields["text"].strip()) and text not in state.constraints.relations:
@@ -168,6 +180,7 @@ def actions(state: ExplorerState) -> Actions:
 
     return {
         "unlock": lambda index: state.lock(state.model.names[index], False),
+        "lock_all": lambda wanted: state.change(locked=state.model.names if wanted else ()),
         "clear": partial(limits.clear, state),
         "relate": relate,
         "unrelate": unrelate,

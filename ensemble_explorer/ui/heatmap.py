@@ -18,7 +18,7 @@ from .markup import Node, h, select
 from .sliders import current_axis, slide, slider
 from .surface import Actions
 
-_MOST_LABELS = 16
+_MOST_LABELS = 32
 _SIDES = {"x": "Across", "y": "Up"}
 
 
@@ -98,12 +98,13 @@ class HeatMapView(ComputedView):
         )
         crowded = sum(len(str(level)) for level in across.feature.levels[:_MOST_LABELS]) > 50
         frame = h(
-            ".frame",
+            ".frame.named" if up.feature.levels else ".frame",
             h(".title.up.clip", titled(up.feature)),
             h(".ticks.up", _ticks(up)),
             chart,
             h(".ticks.across.slanted" if crowded else ".ticks.across", _ticks(across)),
             h(".title.across.clip", titled(across.feature)),
+            style=f"--lines:{min(len(up.feature.levels), _MOST_LABELS)}",
         )
         panel = h(".stack.controls", map(self._control, _SIDES), self._legend(found, hatched))
         hint = "The other inputs stay as they are. Click the map to move there."

@@ -9,9 +9,10 @@ from ..model.outputs import Output
 from ..search.leeway import Leeway
 from ..search.progress import Progress
 from ..search.results import Blocker, SearchResult
-from ..state.search import SearchState
+from ..state.cohort import overreach
+from ..state.search import SearchState, changed_features
 from .markup import Node, h, icon, icon_button
-from .words import counted, difference
+from .words import counted, difference, has_room
 
 _VARIETIES = {"fewer": "Fewer changes", "alternatives": "Alternatives"}
 
@@ -68,7 +69,7 @@ def _running(search: SearchState, output: Output) -> list[Any]:
         ),
         h("p.muted.small", words),
         search.question.target is None and _convergence(search.trace, output),
-        now and now.point and _changes(search, now.point, {}),
+        now and now.point and _changes(search, now.point, {}, lockable=False),
     ]
 
 
@@ -117,23 +118,25 @@ def _convergence(trace: Sequence[Progress], output: Output) -> Node | None:
 
 
 def _finished(search: SearchState, output: Output) -> list[Any]:
-    state, result = search.explorer, search.explorer.result
+    result = search.explorer.result
     badge, words = _verdict(search, result, output)
-    if outdated := search.question.limits != state.constraints:
+    if outdated := search.outdated:
         badge = h("span.badge.warn", icon("warning"), "Out of date")
-        words = "The locks or limits have changed since."
+        words = outdated
     return [
         result.point and _headline(search, output, result.prediction, result.start_prediction),
         h(
             ".row.wrap",
             badge,
             outdated and h("button.link.small", "Search again", on_click=("again",)),
-            result.point
-            and result.realistic is False
+            result.realistic is False
             and h("span.badge.warn", icon("warning"), "Unlike the real data"),
             role="status",
         ),
         h("p.muted.small", words),
+        result.beyond_outcomes
+        and h("p.advice", "No real row has an outcome this extreme, so treat it with care."),
+        not outdated and _overreach(result),
         result.point and _other_outputs(search, result.point),
         result.blocker and not outdated and _blocker(result.blocker, output),
         result.status != "optimal"
@@ -141,7 +144,7 @@ def _finished(search: SearchState, output: Output) -> list[Any]:
         and result is search.answer
         and _convergence(search.trace, output),
         result.point and search.answer.changes and _variants(search, output),
-        result.point and _changes(search, result.point, result.leeway),
+        result.point and _changes(search, result.point, result.leeway, lockable=not outdated),
     ]
 
 
@@ -162,6 +165,13 @@ def _other_outputs(search: SearchState, point: Point) -> list[Node]:
         for index, output in enumerate(state.model.output_info)
         if output.name in wanted
     ]
+
+
+def _overreach(result: SearchResult) -> Node | None:
+    if (found := overreach(result)) is None:
+        return None
+    retry = h("button.link", f"Keep within those {found.rows:,} rows", on_click=("cohort",))
+    return h("p.advice", found.sentence, " ", retry)
 
 
 def _blocker(blocker: Blocker, output: Output) -> Node:
@@ -220,7 +230,9 @@ def _headline(search: SearchState, output: Output, prediction: float, start: flo
     )
 
 
-def _changes(search: SearchState, point: Point, leeway: dict[str, Leeway]) -> Node:
+def _changes(
+    search: SearchState, point: Point, leeway: dict[str, Leeway], *, lockable: bool
+) -> Node:
     start = search.question.start
     rows = [
         h(
@@ -232,18 +244,24 @@ def _changes(search: SearchState, point: Point, leeway: dict[str, Leeway]) -> No
                 h("b", feature.with_unit(point[feature.name])),
             ),
             _leeway(leeway.get(feature.name)),
+            lockable
+            and feature.name not in search.question.limits.locked
+            and icon_button(
+                "unlock",
+                f"Search again without changing {feature.title}",
+                on_click=("keep_unchanged", feature.name),
+            ),
         )
-        for feature in search.changed_features(point)
+        for feature in changed_features(search.explorer.model, start, point, search.question.output)
     ]
     heading = h("h3", counted(len(rows), "change") if rows else "No changes")
     return h(".changes", heading, h("ul", rows), key="changes")
 
 
 def _leeway(leeway: Leeway | None) -> Node | None:
-    if leeway is None:
+    if leeway is None or not has_room(leeway):
         return None
-    has_room = len(leeway.levels) > 1 or leeway.low < leeway.high
-    return h("span.leeway", f"same result for {leeway.text}" if has_room else "exactly this")
+    return h("span.leeway", f"same result for {leeway.text}")
 
 
 def _variants(search: SearchState, output: Output) -> Node:
@@ -255,6 +273,7 @@ def _variants(search: SearchState, output: Output) -> Node:
             on_click=("vary", None if search.variety == variety else variety),
         )
         for variety, label in _VARIETIES.items()
+        if variety != "fewer" or len(search.answer.changes) > 1
     ]
     listing: Any = None
     if search.variety and search.variants is None:

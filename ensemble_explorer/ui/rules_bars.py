@@ -204,11 +204,11 @@ def _trust(options: RuleState, plotting: bool) -> list[Any]:
         unit = "points" if output.probability else output.unit
         size = format_number(main.mean[index] * (100 if output.probability else 1), 2)
         words = [
-            "Typically ",
+            "These rules are typically ",
             h("b", f"{size} {unit}".rstrip()),
-            f" from the model: {percent(main.normalised[index])} of its range on ",
-            data and f"unseen rows, {percent(uniform.normalised[index])} on ",
-            "random points.",
+            f" off the model: {percent(main.normalised[index])} of its range on ",
+            data and f"real rows, {percent(uniform.normalised[index])} on ",
+            "random settings.",
         ]
     button = h("button.link", "Hide the plot" if plotting else "Compare sizes", on_click=("plot",))
     return [h("span", words), not options.explorer.step and button]

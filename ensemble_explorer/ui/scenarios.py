@@ -23,11 +23,12 @@ from ..model.scenarios import (
     pick,
     unused_name,
 )
+from ..search.results import SearchResult
 from ..state.explorer import ExplorerState
 from ..state.jobs import Job
 from .markup import Node, checkbox, h, icon, icon_button, select
 from .notice import with_notice
-from .reporting.document import report_text
+from .reporting.document import report_text, row_name
 from .scenarios_address import current_scenario, go_to, misfit_message
 from .scenarios_table import Column, column_of, comparison, differing_rows
 from .surface import Surface, asset
@@ -35,7 +36,19 @@ from .words import counted
 
 _FEW_FEATURES = 16
 _SEARCH_SECONDS = 10
-_ADVICE = {"max": "Advise on the highest", "min": "Advise on the lowest", "": "Without new advice"}
+_ADVICE = {
+    "own": "Advise as searched",
+    "max": "Advise on the highest",
+    "min": "Advise on the lowest",
+    "": "Without new advice",
+}
+
+
+def _runs_between(result: SearchResult, kept: Sequence[Scenario]) -> bool:
+    """Whether it only leads from a kept best case to a kept worst, which is no advice."""
+    return any(one.point == result.point for one in kept) and any(
+        one.point == result.start and one.goal != result.goal for one in kept
+    )
 
 
 class FileSurface(Surface):
@@ -65,7 +78,7 @@ class ScenarioView(pn.viewable.Viewer):
         self.state = state
         self._columns: list[Column] = []
         self._only_differences = len(state.model.features) > _FEW_FEATURES
-        self._advice: Goal | Literal[""] | None = None
+        self._advice: Goal | Literal["own", ""] = "own"
         self._removed: tuple[int, Scenario] | None = None
         self.body = FileSurface(
             self._render,
@@ -99,10 +112,12 @@ class ScenarioView(pn.viewable.Viewer):
             self.body.refresh()
 
     @property
-    def _goal(self) -> Goal | Literal[""]:
+    def _goal(self) -> Goal:
         """The chosen direction of advice or, until one is chosen, the last one that was used."""
+        if self._advice == "max" or self._advice == "min":
+            return self._advice
         last = self.state.result or next(reversed(self.state.scenarios), None)
-        return self._advice if self._advice is not None else last.goal if last else "max"
+        return last.goal if last else "max"
 
     def _free_name(self, name: str) -> str:
         return unused_name(name, (scenario.name for scenario in self.state.scenarios))
@@ -113,7 +128,7 @@ class ScenarioView(pn.viewable.Viewer):
     def keep(self, name: str = "") -> None:
         """Keep the current point, locks and limits. A name that is taken gets a number."""
         name = self._free_name(name.strip() or f"Scenario {len(self.state.scenarios) + 1}")
-        self._set([*self.state.scenarios, current_scenario(self.state, name, self._goal or "max")])
+        self._set([*self.state.scenarios, current_scenario(self.state, name, self._goal)])
 
     def _rename(self, old: str, new: str) -> None:
         renamed = replace(pick(self.state.scenarios, old), name=str(new).strip())
@@ -132,12 +147,12 @@ class ScenarioView(pn.viewable.Viewer):
             self._removed = None
 
     def _choose_advice(self, goal: Any) -> None:
-        self._advice = goal if goal in _ADVICE else None
+        self._advice = goal if goal in _ADVICE else "own"
 
     def _everything(self) -> list[Scenario]:
         """The kept scenarios, with the current one unless it is among them."""
         kept = list(self.state.scenarios)
-        now = current_scenario(self.state, self._free_name("Now"), self._goal or "max")
+        now = current_scenario(self.state, self._free_name("Now"), self._goal)
         is_kept = any((one.point, one.limits) == (now.point, now.limits) for one in kept)
         return kept if is_kept else [*kept, now]
 
@@ -175,18 +190,23 @@ class ScenarioView(pn.viewable.Viewer):
             )
 
     def _start_report(self) -> None:
-        state, goal, result = self.state, self._goal, self.state.result
+        state, advice, result = self.state, self._advice, self.state.result
         scenarios = self._everything()
         if result and result.point == state.point and scenarios[-1] not in state.scenarios:
             scenarios.pop()  # An answer that was applied is told from where it started.
-        scenarios = [replace(scenario, goal=goal or scenario.goal) for scenario in scenarios]
+        elif scenarios[-1] not in state.scenarios and (row := row_name(state.model, state.point)):
+            scenarios[-1] = replace(scenarios[-1], name=self._free_name(row))
+        if advice in ("max", "min"):
+            scenarios = [replace(scenario, goal=self._goal) for scenario in scenarios]
+        elif advice and result and _runs_between(result, state.scenarios):
+            result = None
 
         def work(job: Job) -> str:
             return report_text(
                 state.model,
                 scenarios,
                 results=[result] if result else [],
-                advise=bool(goal),
+                advise=bool(advice),
                 time_limit=min(_SEARCH_SECONDS, state.jobs.time_limit / max(len(scenarios), 1)),
                 client=state.client,
                 threads=max(1, (os.cpu_count() or 1) - 1),
@@ -237,7 +257,9 @@ class ScenarioView(pn.viewable.Viewer):
             ]
         else:
             report = [
-                select("Advice in the report", _ADVICE.items(), self._goal, on_change=("advice",)),
+                select(
+                    "Advice in the report", _ADVICE.items(), self._advice, on_change=("advice",)
+                ),
                 h("button", icon("download"), "Report", on_click=("report",), key="report"),
             ]
         return h(

@@ -6,7 +6,7 @@ import panel as pn
 
 from ..errors import ConstraintError
 from ..state.explorer import ExplorerState
-from ..state.search import SearchState
+from ..state.search import Goal, SearchState
 from . import conditions
 from .markup import Node, checkbox, h, icon
 from .notice import with_notice
@@ -30,12 +30,14 @@ class SearchPanel(pn.viewable.Viewer):
         self.body = Surface(
             self._render,
             {
-                "best": self.search.ask,
+                "best": self._ask,
                 "reach": self._reach,
                 "cancel": self.search.cancel,
                 "dismiss": self.search.dismiss,
                 "apply": self.search.apply,
                 "release": self.search.release_blocker,
+                "keep_unchanged": self.search.keep_unchanged,
+                "cohort": self.search.keep_to_cohort,
                 "again": self.search.ask_again,
                 "vary": self.search.vary,
                 "variant": self._show_variant,
@@ -48,7 +50,7 @@ class SearchPanel(pn.viewable.Viewer):
         )
         self.search.param.watch(self.body.refresh, list(SearchState.param))
         state.param.watch(
-            self.body.refresh, ["constraints", "costs", "output", "realism", "result"]
+            self.body.refresh, ["constraints", "costs", "output", "realism", "result", "row"]
         )
         state.param.watch(self._follow_point, "point")
 
@@ -66,7 +68,7 @@ class SearchPanel(pn.viewable.Viewer):
         self._was_applied = self.search.best_point == state.point
         controls = h(
             "section.sheet.panel",
-            h("h2", "Find the best setting"),
+            h(".row", h("h2.grow", "Find the best setting"), conditions.lock_switch(state)),
             h(
                 ".goals",
                 h("button.primary", icon("up"), "Highest", on_click=("best", "max")),
@@ -131,12 +133,16 @@ class SearchPanel(pn.viewable.Viewer):
             key="target",
         )
 
+    def _ask(self, goal: Goal, target: float | None = None) -> None:
+        self._unfolded.discard("more")  # It would push the answer out of sight.
+        self.search.ask(goal, target)
+
     def _reach(self, fields: dict[str, str]) -> None:
         output = self.state.model.output_info[self.state.output_index]
         target = conditions.read_prediction(output, fields["value"])
         if target is None:
             raise ConstraintError("Type the value that you want to reach.")
-        self.search.ask("min" if fields["goal"] == "min" else "max", target)
+        self._ask("min" if fields["goal"] == "min" else "max", target)
 
     def _show_variant(self, place: int) -> None:
         if place < len(options := self.search.options):

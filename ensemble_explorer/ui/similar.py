@@ -15,7 +15,7 @@ from .computed import ComputedView
 from .markup import Node, h
 
 _COUNT = 5
-_MOST_LINES = 100
+_ONE_SCREEN, _MOST_LINES = 20, 100
 _CLEARLY = 0.25  # Half a standard deviation.
 
 
@@ -90,14 +90,14 @@ class SimilarRowsView(ComputedView):
         features, hidden = self.state.model.features, self.state.hidden
         shown = [index for index, feature in enumerate(features) if feature.name not in hidden]
         left_out = len(shown) - _MOST_LINES
-        if left_out > 0:
-            shown = sorted(sorted(shown, key=lambda i: -found.gaps[i].sum())[:_MOST_LINES])
+        if len(shown) > _ONE_SCREEN:
+            shown = sorted(shown, key=lambda i: -found.gaps[i].sum())[:_MOST_LINES]
         lines = []
         for index in shown:
             feature = features[index]
             texts = map(feature.format, found.rows[feature.name])
             cells = [
-                h("mark", text) if gap > _CLEARLY else text
+                h("mark", text, title=text) if gap > _CLEARLY else text
                 for text, gap in zip(texts, found.gaps[index], strict=True)
             ]
             lines.append(_line(titled(feature), feature.format(found.point[feature.name]), cells))
@@ -116,7 +116,7 @@ class SimilarRowsView(ComputedView):
 
 
 def _line(name: str, own: str, cells: list[Any]) -> Node:
-    others = (h("td.number", cell) for cell in cells)
+    others = (h("td.number", cell, title=cell if isinstance(cell, str) else None) for cell in cells)
     return h("tr", h("th", name, scope="row", title=name), h("td.number.own", own), others)
 
 

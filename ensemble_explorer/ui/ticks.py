@@ -18,7 +18,8 @@ def tick_labels(axis: Axis, width: int, value: Value, heights: Floats) -> list[N
     else:
         slot, levels = axis.end * width / feature.n_values, list(feature.levels[:_MOST_TRIED])
         if slot >= 50 or all(len(feature.format(x)) * _CHARACTER < slot for x in levels):
-            room = max(slot - 4, _CHARACTER)
+            room = slot - 4 if slot >= 50 else slot
+            selector += ".tight" * (slot < 30)
         else:
             # Stumps like "No…" say nothing, so fewer are written out, the telling ones first.
             ordinary = heights[:-1] if axis.with_missing else heights

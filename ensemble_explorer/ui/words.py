@@ -4,7 +4,10 @@ from ..model.constraints import Constraints
 from ..model.features import Feature
 from ..model.numbers import format_number
 from ..model.outputs import Output
+from ..search.leeway import Leeway
 from .markup import Node, h
+
+_FEW_LOCKS = 4
 
 
 def is_change(before: float, after: float) -> bool:
@@ -32,6 +35,16 @@ def typed(number: float | None) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 input" or "3 inputs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def has_room(leeway: Leeway) -> bool:
+    """Whether any other value gives the same prediction."""
+    return len(leeway.levels) > 1 or leeway.low < leeway.high
+
+
+def mostly_locked(locked: int, features: int) -> bool:
+    """Whether it is shorter and clearer to name the inputs that are free."""
+    return locked > max(features / 2, _FEW_LOCKS)
 
 
 def limit_phrases(limits: Constraints, feature: Feature) -> list[str]:

@@ -1,6 +1,7 @@
 import pytest
 
 import ensemble_explorer as ee
+from ensemble_explorer.state.cohort import overreach
 from ensemble_explorer.state.search import SearchState
 from tests.random_models import every_point, random_model
 
@@ -53,3 +54,55 @@ def test_a_hard_search_runs_on_the_given_cluster_until_the_time_limit():
         search.ask("max")
         assert finished(search).status == "time_limit"
         assert client.run(lambda dask_worker: dask_worker.state.executed_count).popitem()[1] > 0
+
+
+def test_ruling_out_a_change_searches_again_from_the_start():
+    model = random_model(3)
+    state = ee.ExplorerState(model)
+    start, search = state.point, SearchState(state)
+    search.ask("max")
+    name = finished(search).changes[0].feature
+    search.apply()
+    search.keep_unchanged(name)
+    expected = ee.optimize(model, ee.Constraints(locked={name: start[name]}), start=start)
+    assert finished(search).prediction == expected.prediction
+    assert state.result.start == start
+
+
+def test_a_search_can_keep_to_the_rows_that_share_its_locks():
+    model = ee.demo()
+    state = ee.ExplorerState(model)
+    state.point = {"age": 100}
+    state.lock("age")
+    search, rows = SearchState(state), model.data.query("age == 100")
+    low, high = rows[list(model.names)].min(), rows[list(model.names)].max()
+
+    def is_within(point):
+        return all(low[name] <= value <= high[name] for name, value in point.items())
+
+    search.ask("max")
+    assert not is_within(finished(search).point)
+    assert overreach(state.result).rows == len(rows)
+    search.keep_to_cohort()
+    assert is_within(finished(search).point)
+    assert overreach(state.result) is None
+
+
+def test_picking_a_row_names_the_locked_inputs_that_did_not_follow():
+    state = ee.ExplorerState(ee.demo())
+    state.pick_row(0)
+    state.lock("age")
+    state.pick_row(1)
+    assert not state.message
+    state.pick_row(2)
+    assert state.message == "Locked, so not taken from row 3: Age."
+
+
+def test_an_answer_is_out_of_date_on_another_row():
+    search = SearchState(ee.ExplorerState(ee.demo()))
+    search.ask("max")
+    finished(search)
+    search.apply()
+    assert search.outdated is None
+    search.explorer.pick_row(0)
+    assert "another row" in search.outdated

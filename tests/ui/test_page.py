@@ -92,7 +92,7 @@ def test_drag_lock_limit_search_apply(visit):
     press(tab, "Highest")
     expect(result).to_contain_text("Proven best", timeout=120_000)
     expect(result).to_contain_text(output.format(best))
-    expect(result.locator(".leeway")).to_have_count(len(state.result.changes))
+    expect(result.get_by_label("Search again without")).to_have_count(len(state.result.changes))
     press(tab, "Apply")
     assert state.prediction == pytest.approx(best)
     expect(shown_prediction(tab)).to_have_text(output.format(best))
@@ -111,6 +111,9 @@ def test_drag_lock_limit_search_apply(visit):
     expect(result).to_contain_text("Proven smallest change")
     press(tab, "Apply")
     assert state.prediction >= best - 0.01
+    press(tab, "Lock all")
+    press(tab, "Lock x1")
+    assert state.locked == set(model.names) - {"x1"}
 
 
 def test_typing_keys_hovering_and_refusals(visit):

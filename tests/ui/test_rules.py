@@ -48,7 +48,7 @@ def test_from_a_bar_to_its_rules_then_drag_lock_hide_and_sort(visit):
 
     button(page, "Rules").click()
     expect(page.get_by_text("25 rules,")).to_be_visible()
-    expect(page.get_by_text(re.compile("on unseen rows.*on random points"))).to_be_visible()
+    expect(page.get_by_text(re.compile("on real rows.*on random settings"))).to_be_visible()
     ages, true_counts = cards.get_by_role("slider", name="Age"), set()
     for place in (0.0, 0.9):
         tab.drag(ages.first, 0.5, place)
@@ -120,7 +120,7 @@ def test_alone_with_odd_names_by_keyboard_through_every_rule(visit, monkeypatch)
     expect(page.locator(".rule:not(.true)")).to_have_count(0)
 
     button(page, "Advanced").click()
-    for text, outcome in ("-1", "must be a number from 0 up"), ("0.4", "Typically"):
+    for text, outcome in ("-1", "must be a number from 0 up"), ("0.4", "typically"):
         page.get_by_role("spinbutton", name="Impact").fill(text)
         page.keyboard.press("Enter")
         expect(page.get_by_text(outcome)).to_be_visible()

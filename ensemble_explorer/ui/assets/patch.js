@@ -55,7 +55,7 @@ function patchElement(element, [, attributes, children], mounted) {
   if (attributes["data-reveal"] !== before["data-reveal"]) {
     // Only its own column scrolls, never a notebook around it.
     const column = element.parentElement
-    const hidden = element.offsetTop + Math.min(element.offsetHeight, 240) - column.clientHeight
+    const hidden = element.offsetTop + Math.min(element.offsetHeight, 390) - column.clientHeight
     column.scrollTop = Math.max(column.scrollTop, Math.min(element.offsetTop, hidden + 16))
   }
   if (attributes.autofocus && !before.autofocus) {

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...model.ensemble import Model
+from ...model.features import Point
 from ...model.outputs import Output
 from ...search.results import SearchResult
+from ...state.cohort import overreach
+from ...state.search import changed_features
 from ..markup import Node, h
 from ..scenarios_table import Column
-from ..words import counted, difference
+from ..words import counted, difference, has_room
 
 Advice = SearchResult | str  # Or the sentence that says why there is no result.
 
+_FEW_CHANGES = 3
 _IMPOSSIBLE = h("span.badge.warn", "Limits cannot be met")
 
 
@@ -33,7 +37,10 @@ def summary_table(
                 ),
             ]
             if isinstance(result, SearchResult):
-                cells += [h("td", _outcome(result, output)), h("td", _badge(result))]
+                cells += [
+                    h("td", _outcome(result, output)),
+                    h("td", _badge(result), _doubt(result)),
+                ]
             elif any(advice):
                 cells += [h("td.muted", "none"), h("td", bool(result) and _IMPOSSIBLE)]
             lines.append(h("tr", cells))
@@ -49,8 +56,25 @@ def _outcome(result: SearchResult, output: Output) -> list[Any]:
         h("b", output.format(result.prediction)),
         " ",
         difference(output, result.start_prediction, result.prediction),
-        h("div.small.muted", f"{_aim(result, output)}; {counted(len(result.changes), 'change')}"),
+        h("div.small.muted", f"{_aim(result, output)}; {_in_brief(result)}"),
     ]
+
+
+def _in_brief(result: SearchResult) -> str:
+    if not result.changes:
+        return "already there"
+    if len(result.changes) > _FEW_CHANGES:
+        return counted(len(result.changes), "change")
+    features = ((result.model.feature(change.feature), change.after) for change in result.changes)
+    return ", ".join(f"{one.title} to {one.with_unit(value)}" for one, value in features)
+
+
+def _doubt(result: SearchResult) -> Node | None:
+    if result.beyond_outcomes:
+        return h("span.badge.warn", "Beyond every real outcome")
+    if result.realistic is False or overreach(result):
+        return h("span.badge.warn", "Unlike the real data")
+    return None
 
 
 def _aim(result: SearchResult, output: Output) -> str:
@@ -79,22 +103,23 @@ def advice_section(model: Model, result: Advice) -> list[Any]:
     return [
         h("h3", f"How to reach {_aim(result, output)}{subject}"),
         h("p", _badge(result), result.summary()),
+        (beyond := overreach(result)) and h("p.doubt", beyond.sentence),
         result.point is not None
-        and (_changes(model, result) or h("p", "Nothing needs to change.")),
+        and (_changes(model, result, result.point) or h("p", "Nothing needs to change.")),
     ]
 
 
-def _changes(model: Model, result: SearchResult) -> Node | None:
+def _changes(model: Model, result: SearchResult, point: Point) -> Node | None:
     lines = []
-    for change in result.changes:
-        feature, leeway = model.feature(change.feature), result.leeway[change.feature]
+    for feature in changed_features(model, result.start, point, result.output):
+        leeway = result.leeway[feature.name]
         lines.append(
             h(
                 "tr",
                 h("td", feature.title),
-                h("td", feature.with_unit(change.before)),
-                h("td", h("b", feature.with_unit(change.after))),
-                h("td.muted", leeway.text),
+                h("td", feature.with_unit(result.start[feature.name])),
+                h("td", h("b", feature.with_unit(point[feature.name]))),
+                h("td.muted", leeway.text if has_room(leeway) else "only this"),
             )
         )
     heads = h("tr", (h("th", t) for t in ("Input", "Now", "Change to", "Same result for")))

@@ -1,29 +1,35 @@
 """Putting the report together: its searches, its sections and its HTML."""
 
+import math
 import threading
 from collections.abc import Iterable, Sequence
 from datetime import date
 from html import escape
 from typing import Any
 
+import numpy as np
+
 from ...analysis.realism import realism_of
 from ...errors import ConstraintError, DataError
 from ...model.constraints import Constraints
 from ...model.ensemble import Model
+from ...model.features import Point
 from ...model.scenarios import Scenario, checked_scenarios, unused_name
+from ...model.waiting import waiting
 from ...rules.extraction import extract_rules
 from ...search.optimum import optimize
 from ...search.results import SearchResult
 from ..markup import Node, h
 from ..scenarios_table import Column, column_of, comparison, differing_rows
 from ..surface import asset
-from ..words import counted
+from ..words import counted, mostly_locked
 from .advice import Advice, advice_section, summary_table
 from .charts import charts
 
 _COLUMNS_ON_PAPER = 4
 _FEW_FEATURES = 16
 _MOST_RULE_LISTS = 4
+_MOST_ROWS_TRIED = 50
 
 _CAUTION = (
     "A model shows what went together in its data, not what causes what. Changing an input in "
@@ -108,7 +114,8 @@ def _place_results(
     for result in results:
         if not isinstance(result, SearchResult) or result.model.fingerprint != model.fingerprint:
             raise DataError("Give as results what optimize or counterfactual found for this model.")
-        name = unused_name("Starting point", (scenario.name for scenario in scenarios))
+        name = row_name(model, result.start) or "Starting point"
+        name = unused_name(name, (scenario.name for scenario in scenarios))
         start = Scenario(name, result.start, result.limits, result.output).checked(model)
         same = (one for one in scenarios if (one.point, one.limits) == (start.point, start.limits))
         if (owner := next(same, start)) is start:
@@ -117,17 +124,29 @@ def _place_results(
     return placed
 
 
+def row_name(model: Model, point: Point) -> str | None:
+    """Such as "Row 12", if the point is that row of the data and no other."""
+    if model.data is None:
+        return None
+    alike = np.flatnonzero((model.data_cells == model.cell(point)).all(axis=1))
+    rows = [row for row in alike[:_MOST_ROWS_TRIED].tolist() if model.row(row) == point]
+    return f"Row {rows[0] + 1:,}" if len(rows) == 1 else None
+
+
 def _search(model: Model, scenario: Scenario, **options: Any) -> Advice:
     output = model.outputs[_charted_output(model, scenario, [])]
+    seconds = options.get("time_limit") or math.inf
     try:
-        return optimize(
-            model,
-            scenario.limits,
-            goal=scenario.goal,
-            output=output,
-            start=scenario.point,
-            **options,
-        )
+        with waiting("Searching") as advance:
+            return optimize(
+                model,
+                scenario.limits,
+                goal=scenario.goal,
+                output=output,
+                start=scenario.point,
+                progress=lambda now: advance(min(now.seconds / seconds, 1)),
+                **options,
+            )
     except ConstraintError as error:  # One impossible scenario must not cost the whole report.
         return str(error)
 
@@ -180,6 +199,9 @@ def _section(
     scenario, output = column.scenario, model.output_info[index]
     pairs = list(zip(model.features, column.entries, strict=True))
     locks = [f"{feature.title} at {entry.value}" for feature, entry in pairs if entry.is_locked]
+    if mostly_locked(len(locks), len(pairs)):
+        free = ", ".join(feature.title for feature, entry in pairs if not entry.is_locked)
+        locks = [f"every input but {free}" if free else "every input"]
     limits = [f"{feature.title} {entry.limits}" for feature, entry in pairs if entry.limits]
     limits += column.other_limits
     doubts = [] if model.data is None else realism_of(model).objections(scenario.point)
