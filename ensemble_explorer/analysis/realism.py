@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..model.ensemble import Model
 from ..model.features import Point, Value, is_missing
 from ..model.relations import Relation, quote_name
+from ..model.waiting import waiting
 from .local import segment_margins
 from .orderings import find_orderings
 from .pairs import Choice, pair_predictions
@@ -37,6 +38,7 @@ class Realism:
         breaks none of them.
     """
 
+    @waiting("Learning what real rows look like")
     def __init__(self, model: Model) -> None:
         data = model.require_data("Judging realism")
         self._model = model

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ..errors import DataError
 from ..model.features import Feature
 from ..model.names import match_names
+from ..model.waiting import waiting
 from .cells import check_shape, check_size, text_cells, workbook_cells
 from .columns import typed_table
 from .layout import find_columns
@@ -21,6 +22,7 @@ _PARQUET_SUFFIXES = (".parquet", ".pq")
 TABLE_SUFFIXES = (".csv", ".tsv", *_WORKBOOK_SUFFIXES, *_PARQUET_SUFFIXES)
 
 
+@waiting("Reading the table")
 def read_table(
     path: str | os.PathLike[str],
     *,

@@ -15,6 +15,7 @@ from ..data.tables import read_table
 from ..errors import DataError
 from ..model.ensemble import Model
 from ..model.features import Feature
+from ..model.waiting import waiting
 from .checking import check_against_source
 from .matching import with_spaces, with_table, without_table
 from .sources import MODEL_SUFFIXES as MODEL_SUFFIXES
@@ -65,26 +66,30 @@ def load(
     def peek() -> pd.DataFrame | None:
         return None if data is None else as_read().drop(columns=[target], errors="ignore")
 
-    if isinstance(source, str | PathLike):
-        imported = read_file(Path(source).expanduser(), peek, allow_pickle=allow_pickle)
-    else:
-        imported = read_object(source, peek)
-    check_against_source(imported)
-    if imported.recipe is not None:
-        imported = replace(imported, model=restore(imported.model, imported.recipe), named=True)
-    if data is not None:
-        if imported.underscored:
-            imported = with_spaces(imported, as_read().columns)
-        # A file's "None" or "007" is a label if the model says so.
-        features = imported.model.features
-        has_text = any(isinstance(level, str) for f in features for level in f.levels[:1])
-        table = _table(data, features, options) if has_text else as_read()
-        model = with_table(imported, table, target)
-        if model.target not in table.columns:  # New cases have no outcomes yet.
-            model = replace(model, target=None)
-    else:
-        model = source if isinstance(source, Model) else without_table(imported)
-    model = with_target(model, target)
+    with waiting("Opening the model") as advance:
+        if isinstance(source, str | PathLike):
+            imported = read_file(Path(source).expanduser(), peek, allow_pickle=allow_pickle)
+        else:
+            imported = read_object(source, peek)
+        advance(0.2)
+        check_against_source(imported)
+        if imported.recipe is not None:
+            imported = replace(imported, model=restore(imported.model, imported.recipe), named=True)
+        if data is not None:
+            if imported.underscored:
+                imported = with_spaces(imported, as_read().columns)
+            # A file's "None" or "007" is a label if the model says so.
+            features = imported.model.features
+            has_text = any(isinstance(level, str) for f in features for level in f.levels[:1])
+            table = _table(data, features, options) if has_text else as_read()
+            advance(0.7)
+            model = with_table(imported, table, target)
+            if model.target not in table.columns:  # New cases have no outcomes yet.
+                model = replace(model, target=None)
+        else:
+            model = source if isinstance(source, Model) else without_table(imported)
+        advance(0.95)
+        model = with_target(model, target)
     return with_class_titles(model if description is None else describe(model, description))
 
 

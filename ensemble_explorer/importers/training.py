@@ -13,6 +13,7 @@ from ..data.tables import read_table
 from ..errors import ModelError
 from ..model.ensemble import Model
 from ..model.saving import write_atomically
+from ..model.waiting import waiting
 from .loading import load
 
 
@@ -51,18 +52,19 @@ def train(
     cancel : threading.Event, optional
         Setting it ends training with an error.
     """
-    from ..data.training import fit_booster
-
     file_format = "json" if save is None else Path(save).suffix.lower().removeprefix(".")
     if file_format not in ("json", "ubj"):
         raise ModelError(f"Cannot save the model as {save}; end the name in .json or .ubj.")
-    if not isinstance(table, pd.DataFrame):
-        path, table = table, read_table(table, **(table_options or {}))
-        name = name or Path(path).stem
-    table = table.rename(columns=str)
-    booster = fit_booster(
-        table, target, exclude=_names(exclude), keep=_names(keep), task=task, cancel=cancel
-    )
+    with waiting("Preparing the table"):
+        from ..data.training import fit_booster
+
+        if not isinstance(table, pd.DataFrame):
+            path, table = table, read_table(table, **(table_options or {}))
+            name = name or Path(path).stem
+        table = table.rename(columns=str)
+        booster = fit_booster(
+            table, target, exclude=_names(exclude), keep=_names(keep), task=task, cancel=cancel
+        )
     model = load(booster, table)
     if save is not None:
         write_atomically(save, bytes(booster.save_raw(file_format)))

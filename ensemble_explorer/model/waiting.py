@@ -5,37 +5,72 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import copy_context
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 # Most work is over before a bar could be read.
-_QUIET_SECONDS = 0.5
+_QUIET_SECONDS = 0.4
 _SECONDS_PER_FRAME = 0.1
 
 T = TypeVar("T")
 Draw = Callable[[float, str], None]
 
 
+@dataclass(eq=False)
+class _Task:
+    caption: str
+    share: float = 0.0
+
+    def advance(self, share: float) -> None:
+        self.share = share
+
+
+# The main thread's work, outermost first.
+_tasks: list[_Task] = []
+
+
 @contextmanager
 def waiting(caption: str) -> Iterator[Callable[[float], None]]:
-    """A function to call with the share of some work that is done. It draws once work drags on.
+    """Show a bar if the work inside drags on, and yield a function for the share that is done.
 
-    Nothing is drawn into a log, or for a page's background jobs, which show their own progress.
+    Nested work takes over the one bar. Nothing is drawn into a log, or for a page's background
+    jobs, which show their own progress.
     """
+    task = _Task(caption)
     if threading.current_thread() is not threading.main_thread() or not _is_watched():
-        yield lambda _: None
+        yield task.advance
         return
-    start = time.monotonic()
-    due = start + _QUIET_SECONDS
-    with open_bar() as draw:
+    with nullcontext() if _tasks else _ticking():
+        _tasks.append(task)
+        try:
+            yield task.advance
+        finally:
+            _tasks.remove(task)
 
-        def advance(share: float) -> None:
-            nonlocal due
-            if (now := time.monotonic()) >= due:
-                due = now + _SECONDS_PER_FRAME
-                draw(share, f"{caption}, {now - start:.0f} s")
 
-        yield advance
+@contextmanager
+def _ticking() -> Iterator[None]:
+    """Draw from another thread, so that the bar also runs during one long call of a library."""
+    start, done = time.monotonic(), threading.Event()
+
+    def tick() -> None:
+        if done.wait(_QUIET_SECONDS):
+            return
+        with open_bar() as draw:
+            while not done.wait(_SECONDS_PER_FRAME):
+                for task in _tasks[-1:]:
+                    draw(task.share, f"{task.caption}, {time.monotonic() - start:.0f} s")
+
+    # The context tells a notebook which cell the bar belongs to.
+    thread = threading.Thread(target=copy_context().run, args=(tick,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def each(items: Sequence[T], caption: str) -> Iterator[T]:

@@ -1,9 +1,9 @@
 import io
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-import ensemble_explorer as ee
 from ensemble_explorer.model import waiting
 
 
@@ -12,26 +12,36 @@ class Terminal(io.StringIO):
         return True
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def impatient(monkeypatch):
     monkeypatch.setattr(waiting, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(waiting, "_SECONDS_PER_FRAME", 0.001)
 
 
-def test_long_work_draws_a_bar_only_for_someone_who_watches(impatient, monkeypatch):
-    model = ee.demo()
-    for screen, is_drawn in (Terminal(), True), (io.StringIO(), False):
-        monkeypatch.setattr("sys.stderr", screen)
-        with ThreadPoolExecutor() as pool:
-            pool.submit(ee.partial_dependence, model).result()
-        assert not screen.getvalue()
-        ee.partial_dependence(model)
-        assert ("Averaging over the rows" in screen.getvalue()) == is_drawn
+def shows(screen, text, seconds=10):
+    deadline = time.monotonic() + seconds
+    while text not in screen.getvalue() and time.monotonic() < deadline:
+        time.sleep(0.002)
+    return text in screen.getvalue()
 
 
-def test_ctrl_c_wipes_the_bar(impatient, monkeypatch):
+def test_nested_work_shares_one_bar_and_ctrl_c_wipes_it(monkeypatch):
     monkeypatch.setattr("sys.stderr", screen := Terminal())
-    with pytest.raises(KeyboardInterrupt):
-        for _ in waiting.blocks(10, 3, "Working"):
+    with pytest.raises(KeyboardInterrupt), waiting.waiting("Outer"):
+        assert shows(screen, "Outer")
+        for _ in waiting.blocks(10, 3, "Inner"):
+            assert shows(screen, "Inner")
             raise KeyboardInterrupt
-    *drawn, wiped, rest = screen.getvalue().split("\r")
-    assert "Working" in drawn[-1] and wiped.isspace() and not rest
+    *_, wiped, rest = screen.getvalue().split("\r")
+    assert wiped.isspace() and not rest and "\n" not in screen.getvalue()
+
+
+def test_logs_and_background_jobs_get_no_bar(monkeypatch):
+    def work(screen):
+        monkeypatch.setattr("sys.stderr", screen)
+        with waiting.waiting("Working"):
+            return shows(screen, "Working", seconds=0.05)
+
+    assert not work(io.StringIO())
+    with ThreadPoolExecutor() as pool:
+        assert not pool.submit(work, Terminal()).result()
