@@ -10,9 +10,11 @@ from .model.ensemble import Model
 from .model.saving import write_atomically
 from .model.scenario_files import load_scenarios
 from .model.scenarios import Scenario
+from .model.waiting import waiting
 from .ui.reporting.document import report_text
 
 
+@waiting("Writing the report")
 def write_report(
     model: Model,
     path: str | PathLike[str],

@@ -6,13 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 import param
 
 from ..model.compiling import on_first_compilation
 from ..model.constraints import Constraints
-from ..model.ensemble import Model
-from ..model.features import Feature, Point, same_value
+from ..model.features import Point
 from ..search.alternatives import alternatives, best_by_changes
 from ..search.optimum import optimize
 from ..search.progress import Progress
@@ -213,16 +211,6 @@ class SearchState(param.Parameterized):
         if self.best_point is not None:
             # As a gesture, so that the cards stay put and their handles are seen to move.
             self.explorer.change(point=self.best_point, gesture=object())
-
-
-def changed_features(model: Model, start: Point, point: Point, output: str) -> list[Feature]:
-    """What differs from the start at a found point; first what would be missed most."""
-    changed = [i for i, name in enumerate(model.names) if not same_value(start[name], point[name])]
-    cells = np.tile(model.cell(point), (len(changed) + 1, 1))
-    cells[np.arange(len(changed)), changed] = model.cell(start)[changed]
-    predictions = model.apply_link(model.margins(cells))[:, model.output_index(output)]
-    order = np.argsort(-np.abs(predictions[:-1] - predictions[-1]), kind="stable")
-    return [model.features[changed[place]] for place in order]
 
 
 def _ready_to_show(result: SearchResult) -> SearchResult:

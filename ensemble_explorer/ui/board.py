@@ -10,8 +10,8 @@ import panel as pn
 import param
 
 from ..plots.shapes import Shapes, rectangles
-from .markup import box, h
-from .surface import Actions, Guard, Surface, asset
+from .markup import asset, box, h
+from .surface import Actions, Guard, Surface
 
 # Browsers cannot scroll much further; taller content scrolls faster instead.
 _TALLEST = 8_000_000

@@ -1,7 +1,8 @@
 """HTML described as data. Text is only ever text, so no name can become markup or maths."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 Node = tuple[str, dict[str, Any], list[Any]]
@@ -37,6 +38,12 @@ _ICONS = {
     "upload": "M12 16V5M7 9.5l5-5 5 5M5 20h14",
     "warning": "M12 4L2.8 20h18.4zM12 10v4.5M12 17.3v.1",
 }
+
+
+@cache
+def asset(name: str) -> str:
+    """The text of a script or style sheet in ``ui/assets``."""
+    return (Path(__file__).parent / "assets" / name).read_text(encoding="utf-8")
 
 
 def h(selector: str, *children: Any, **attributes: Any) -> Node:

@@ -9,8 +9,9 @@ from ..model.outputs import Output
 from ..search.leeway import Leeway
 from ..search.progress import Progress
 from ..search.results import Blocker, SearchResult
+from ..state.changes import changed_features
 from ..state.cohort import overreach
-from ..state.search import SearchState, changed_features
+from ..state.search import SearchState
 from .markup import Node, h, icon, icon_button
 from .words import counted, difference, has_room
 

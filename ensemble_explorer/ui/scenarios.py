@@ -26,12 +26,12 @@ from ..model.scenarios import (
 from ..search.results import SearchResult
 from ..state.explorer import ExplorerState
 from ..state.jobs import Job
-from .markup import Node, checkbox, h, icon, icon_button, select
+from .markup import Node, asset, checkbox, h, icon, icon_button, select
 from .notice import with_notice
 from .reporting.document import report_text, row_name
 from .scenarios_address import current_scenario, go_to, misfit_message
 from .scenarios_table import Column, column_of, comparison, differing_rows
-from .surface import Surface, asset
+from .surface import Surface
 from .words import counted
 
 _FEW_FEATURES = 16

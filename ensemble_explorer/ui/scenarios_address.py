@@ -9,7 +9,7 @@ from ..errors import DataError, ExplorerError
 from ..model.scenario_files import link_text, parse_link, scenarios_in
 from ..model.scenarios import Goal, Scenario, checked_scenarios, fitted
 from ..state.explorer import VIEWS, ExplorerState
-from .surface import asset
+from .markup import asset
 
 _PAUSE = 0.25
 _WATCHED = ["point", "constraints", "output", "compared", "hidden", "costs", "view", "scenarios"]

@@ -18,9 +18,9 @@ from ..importers.loading import load
 from ..importers.training import train
 from ..model.ensemble import Model
 from ..state.jobs import Job, Jobs
-from .markup import Node, checkbox, h, icon, icon_button, select
+from .markup import Node, asset, checkbox, h, icon, icon_button, select
 from .start_uploads import SUFFIXES, Uploads, without_folders
-from .surface import Surface, asset
+from .surface import Surface
 
 # `read_table`'s options: a label, and the choices (None for free text).
 _READING: dict[str, tuple[str, dict[str, Any] | None]] = {

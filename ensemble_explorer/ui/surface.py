@@ -3,24 +3,16 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import panel as pn
 import param
 
 from ..plots.notebook import prepare_notebook
-from .markup import flatten
+from .markup import asset, flatten
 
 Actions = Mapping[str, Callable[..., Any]]
 Guard = Callable[[], AbstractContextManager[Any]]
-
-
-@cache
-def asset(name: str) -> str:
-    """The text of a script or style sheet in ``ui/assets``."""
-    return (Path(__file__).parent / "assets" / name).read_text(encoding="utf-8")
 
 
 class Slide(NamedTuple):

@@ -7,8 +7,8 @@ from ...model.ensemble import Model
 from ...model.features import Point
 from ...model.outputs import Output
 from ...search.results import SearchResult
+from ...state.changes import changed_features
 from ...state.cohort import overreach
-from ...state.search import changed_features
 from ..markup import Node, h
 from ..scenarios_table import Column
 from ..words import counted, difference, has_room

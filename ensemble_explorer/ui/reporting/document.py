@@ -19,9 +19,8 @@ from ...model.waiting import waiting
 from ...rules.extraction import extract_rules
 from ...search.optimum import optimize
 from ...search.results import SearchResult
-from ..markup import Node, h
+from ..markup import Node, asset, h
 from ..scenarios_table import Column, column_of, comparison, differing_rows
-from ..surface import asset
 from ..words import counted, mostly_locked
 from .advice import Advice, advice_section, summary_table
 from .charts import charts
