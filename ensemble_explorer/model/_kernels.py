@@ -86,7 +86,7 @@ def add_group_margins(
         stack[0, 0], stack[0, 1], stop, top = trees.roots[tree], columns.shape[1], 0, 1
         while top:
             top -= 1
-            node, first, stop = stack[top, 0], stop, np.int64(stack[top, 1])
+            node, first, stop = stack[top, 0], stop, int(stack[top, 1])
             while trees.feature[node] != LEAF and first < stop:
                 stack[top, 0], stack[top, 1] = trees.right[node], stop
                 stop = put_left_first(trees, node, columns, rows, first, stop)
