@@ -17,6 +17,7 @@ Flags = NDArray[np.bool_]
 _ONE = np.uint64(1)
 # Above this many categories, only some are tried as the dividing one.
 _PIVOTS = 32
+_TILE = 32
 
 
 def _count_ones(_context: Any, word: Any) -> Any:
@@ -53,13 +54,15 @@ def fill_boxes(
 @lean_kernel
 def count_shared(first: Bits, second: Bits, counts: Floats) -> None:
     """Set ``counts[i, j]`` to the number of rows in both ``first[i]`` and ``second[j]``."""
-    for j in range(len(second)):
-        right = second[j]
-        for i in range(len(first)):
-            left, count = first[i], 0
-            for word in range(len(left)):
-                count += _ones(left[word] & right[word])
-            counts[i, j] = count
+    # A tile of the first sets stays in the cache while all the second ones pass.
+    for tile in range(0, len(first), _TILE):
+        for j in range(len(second)):
+            right = second[j]
+            for i in range(tile, min(tile + _TILE, len(first))):
+                left, count = first[i], 0
+                for word in range(len(left)):
+                    count += _ones(left[word] & right[word])
+                counts[i, j] = count
 
 
 @lean_kernel

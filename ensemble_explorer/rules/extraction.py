@@ -47,7 +47,7 @@ def extract_rules(
         Drop leaves that lie less than this from their tree's mean. Both thresholds are shares
         of the widest tree's spread: the cover-weighted standard deviation of its leaves.
     progress : callable, optional
-        Given the share of the work that is done, in place of the usual bar.
+        Given the share of the work that is done.
     cancel : threading.Event, optional
         Once it is set, an `ExplorerError` ends the work.
 
@@ -61,7 +61,9 @@ def extract_rules(
         def report(done: float) -> None:
             if cancel is not None and cancel.is_set():
                 raise ExplorerError("Finding the rules was cancelled.")
-            (progress or advance)(done)
+            advance(done)
+            if progress:
+                progress(done)
 
         return _extract(model, max_rules, entropy, impact, report)
 

@@ -26,6 +26,8 @@ _MOST_VALUES = 24_000_000
 _POINTS_PER_ROUND = 20_480
 _MOST_OUTPUTS = 6
 _STEPS, _CYCLES = 10, 6
+# Past this length a round costs the cube of it and gains little, so there are fewer.
+_LONG_LIST = 250
 _RULES_VARIED, _CANDIDATES_KEPT = 160, 400
 # A condition must remove this share of the squared error that one of the weaker rules does.
 # Short lists are for reading, so theirs must do more.
@@ -126,8 +128,9 @@ def _plan(count: int, n_points: int) -> Iterator[_Round]:
     for step in range(_STEPS):
         size = math.ceil(count * ((step + 1) / _STEPS) ** 1.5)
         yield _Round(0 if step % 4 else window, size, size)
-    for cycle in range(_CYCLES):
-        most = count + 2 + round(min(count, 150) * (0.45 - 0.35 * cycle / _CYCLES))
+    cycles = min(_CYCLES, max(2, _CYCLES * _LONG_LIST // count))
+    for cycle in range(cycles):
+        most = count + 2 + round(min(count, 150) * (0.45 - 0.35 * cycle / cycles))
         yield _Round(window, most, most)
         yield _Round(0, most, most)
         yield _Round(0, most, count)
@@ -159,7 +162,7 @@ def _search(
         prices = proposer.prices(pool) * share * worth
         slots = max(most, len(rules)) + 1
         selection = Selection(proposer.rows_inside(pool), len(rules) + 1, slots, prices, targets)
-        selection.narrow(_CANDIDATES_KEPT + count)
+        selection.narrow(_CANDIDATES_KEPT + min(count, _LONG_LIST))
         selection.shrink(len(rules))
         selection.swap()
         selection.grow(most)
