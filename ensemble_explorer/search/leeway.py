@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from ..analysis.local import segment_margins
 from ..analysis.realism import realism_of
-from ..model.constraints import Constraints
-from ..model.ensemble import Model
 from ..model.features import Feature, Point, Value, is_missing
 from .region import Region
 
@@ -28,16 +26,14 @@ class Leeway:
     levels: tuple[Value, ...] = ()
 
 
-def find_leeway(
-    model: Model, limits: Constraints, start: Point, point: Point, output: int
-) -> dict[str, Leeway]:
-    """Each feature's leeway at a point that was found from ``start``."""
+def find_leeway(region: Region, point: Point, output: int) -> dict[str, Leeway]:
+    """Each feature's leeway at a point of a region."""
+    model, limits = region.model, region.limits
     cell, coupled = model.cell(point), model.coupled_outputs(output)
     margins, current = segment_margins(model, cell)
     same = (margins[:, coupled] == current[coupled]).all(axis=1)
     if limits.realistic:
         same &= realism_of(model).segment_mask(point)
-    region = Region(model, limits, start | dict(limits.locked), False, set())
     leeway = {}
     for index, (feature, value) in enumerate(zip(model.features, point.values(), strict=True)):
         own = same[region.part(index)]

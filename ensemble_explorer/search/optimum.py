@@ -154,4 +154,5 @@ def result_of(
         goal="max" if aim.sign > 0 else "min",
         output=question.model.outputs[aim.output],
         seconds=effort.seconds,
+        cohort=question.region.cohort,
     )

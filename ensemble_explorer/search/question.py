@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..analysis.cohort import cohort_of
 from ..analysis.realism import realism_of
 from ..errors import ConstraintError, listing
 from ..model.combining import combine
@@ -70,7 +71,8 @@ class Question:
             self.grid = _with_own_segments(
                 self.grid, {name: origin[name] for name in self._related}
             )
-        self.region = Region(self.grid, limits, origin, counting, self._required)
+        cohort = cohort_of(model, limits)
+        self.region = Region(self.grid, limits, origin, counting, self._required, cohort)
 
     def aim(self, output: int, sign: int) -> Aim:
         return aim_at(self.grid, output, sign)

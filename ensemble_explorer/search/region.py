@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ..analysis.cohort import Cohort
 from ..errors import ConstraintError
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
@@ -27,6 +28,8 @@ class Region:
         propose, such as a missing one or one outside the data.
     required : set of str
         Features that must have a value, because a relation uses it.
+    cohort : Cohort or None
+        Ranges that stand in for the data's.
     """
 
     model: Model
@@ -34,6 +37,7 @@ class Region:
     start: Point
     counting: bool
     required: set[str]
+    cohort: Cohort | None
 
     @cached_property
     def home(self) -> Segments:
@@ -47,12 +51,16 @@ class Region:
 
     def range(self, feature: Feature) -> tuple[float, float]:
         """The values that a free numeric feature may move to, both ends included."""
-        low, high = self.limits.range_of(feature)
+        low, high = self._narrowed.get(feature.name) or self.limits.range_of(feature)
         if feature.name in self.limits.rise_only:
             low = max(low, self.start[feature.name])
         if feature.name in self.limits.fall_only:
             high = min(high, self.start[feature.name])
         return low, high
+
+    @property
+    def _narrowed(self) -> dict[str, tuple[float, float]]:
+        return self.cohort.ranges if self.cohort else {}
 
     def may_stay(self, feature: Feature) -> bool:
         """Whether a feature may keep its starting value."""
@@ -98,7 +106,8 @@ class Region:
                 )
         for name in set(limits.allow_missing) - self.required:
             allowed[self.part(model.feature_index(name)).stop - 1] = True
-        for name in {*limits.ranges, *limits.levels, *limits.rise_only, *limits.fall_only}:
+        limited = {*limits.ranges, *limits.levels, *limits.rise_only, *limits.fall_only}
+        for name in limited.union(self._narrowed):
             index = model.feature_index(name)
             feature, own = model.features[index], allowed[self.part(index)]
             if feature.levels:

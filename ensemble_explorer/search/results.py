@@ -10,12 +10,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..analysis.cohort import Cohort
 from ..analysis.realism import realism_of
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Point, Value, is_missing, same_value
 from ..model.outputs import Output
 from .leeway import Leeway, find_leeway
+from .region import Region
 
 
 class Change(NamedTuple):
@@ -55,6 +57,8 @@ class SearchResult:
         No input reaches the target with fewer changes.
     blocker : Blocker or None
         For a target out of reach, if releasing a single limit helps.
+    cohort : Cohort or None
+        The ranges of the real rows with the same locks, if a realistic search kept to them.
     """
 
     point: Point | None
@@ -71,6 +75,7 @@ class SearchResult:
     costs: Mapping[str, float] | None = field(default=None, repr=False)
     fewest_changes: int | None = field(default=None, repr=False)
     blocker: Blocker | None = field(default=None, repr=False)
+    cohort: Cohort | None = field(default=None, repr=False)
     is_alternative: bool = field(default=False, repr=False)
 
     @property
@@ -96,8 +101,9 @@ class SearchResult:
         """For each feature, where its value can move without changing the prediction."""
         if self.point is None:
             return {}
-        output = self.model.output_index(self.output)
-        return find_leeway(self.model, self.limits, self.start, self.point, output)
+        origin = self.start | dict(self.limits.locked)
+        region = Region(self.model, self.limits, origin, False, set(), self.cohort)
+        return find_leeway(region, self.point, self.model.output_index(self.output))
 
     @cached_property
     def realistic(self) -> bool | None:
@@ -114,6 +120,8 @@ class SearchResult:
         sentences = (
             self._about_optimum() if self.target is None else self._about_target(self.target)
         )
+        if self.cohort:
+            sentences.append(self.cohort.sentence)
         if self.realistic is False:
             sentences.append("This setting is unlike the real data, so treat it with care.")
         elif self.beyond_outcomes:

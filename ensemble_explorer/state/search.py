@@ -16,7 +16,6 @@ from ..search.optimum import optimize
 from ..search.progress import Progress
 from ..search.results import SearchResult
 from ..search.targets import counterfactual
-from .cohort import overreach
 from .explorer import ExplorerState
 from .jobs import Job
 
@@ -121,17 +120,10 @@ class SearchState(param.Parameterized):
         """Lock a feature where the search started, and look for the best without it."""
         if (asked := self.question) is not None:
             locks = {**asked.limits.locked, feature: asked.start[feature]}
-            self._start_over(replace(asked.limits, locked=locks))
-
-    def keep_to_cohort(self) -> None:
-        """Search again within the range of the real rows that share the locks."""
-        if self.explorer.result is not None and (found := overreach(self.explorer.result)):
-            self._start_over(found.limits)
-
-    def _start_over(self, limits: Constraints) -> None:
-        # The answer may have been applied since, and its other changes must not stick.
-        self.explorer.change(point=self.question.start, constraints=limits, gesture=object())
-        self.ask_again()
+            limits = replace(asked.limits, locked=locks)
+            # The answer may have been applied since, and its other changes must not stick.
+            self.explorer.change(point=asked.start, constraints=limits, gesture=object())
+            self.ask_again()
 
     def cancel(self) -> None:
         """Stop searching, and keep the best that was found."""
@@ -215,5 +207,5 @@ class SearchState(param.Parameterized):
 
 def _ready_to_show(result: SearchResult) -> SearchResult:
     """Work out a result's lazy parts now, off the page's thread."""
-    _ = result.leeway, result.realistic, result.start_prediction, overreach(result)
+    _ = result.leeway, result.realistic, result.start_prediction
     return result

@@ -10,7 +10,6 @@ from ..search.leeway import Leeway
 from ..search.progress import Progress
 from ..search.results import Blocker, SearchResult
 from ..state.changes import changed_features
-from ..state.cohort import overreach
 from ..state.search import SearchState
 from .markup import Node, h, icon, icon_button
 from .words import counted, difference, has_room
@@ -137,7 +136,7 @@ def _finished(search: SearchState, output: Output) -> list[Any]:
         h("p.muted.small", words),
         result.beyond_outcomes
         and h("p.advice", "No real row has an outcome this extreme, so treat it with care."),
-        not outdated and _overreach(result),
+        result.cohort and h("p.muted.small", result.cohort.sentence),
         result.point and _other_outputs(search, result.point),
         result.blocker and not outdated and _blocker(result.blocker, output),
         result.status != "optimal"
@@ -166,13 +165,6 @@ def _other_outputs(search: SearchState, point: Point) -> list[Node]:
         for index, output in enumerate(state.model.output_info)
         if output.name in wanted
     ]
-
-
-def _overreach(result: SearchResult) -> Node | None:
-    if (found := overreach(result)) is None:
-        return None
-    retry = h("button.link", f"Keep within those {found.rows:,} rows", on_click=("cohort",))
-    return h("p.advice", found.sentence, " ", retry)
 
 
 def _blocker(blocker: Blocker, output: Output) -> Node:

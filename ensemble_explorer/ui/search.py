@@ -37,7 +37,6 @@ class SearchPanel(pn.viewable.Viewer):
                 "apply": self.search.apply,
                 "release": self.search.release_blocker,
                 "keep_unchanged": self.search.keep_unchanged,
-                "cohort": self.search.keep_to_cohort,
                 "again": self.search.ask_again,
                 "vary": self.search.vary,
                 "variant": self._show_variant,

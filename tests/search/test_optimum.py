@@ -134,6 +134,21 @@ def test_the_realistic_optimum_is_the_best_realistic_point(seed, goal):
     assert found.prediction == pytest.approx(getattr(np, goal)(model.predict(realistic)))
 
 
+def test_a_realistic_search_keeps_to_the_rows_that_share_its_locks():
+    model = ee.demo()
+    rows = model.data.query("age == 100")[list(model.names)]
+
+    def beyond(**limits):
+        found = ee.optimize(model, ee.Constraints(locked={"age": 100}, **limits))
+        assert (f"{len(rows)} real rows" in found.summary()) == found.limits.realistic
+        point = pd.Series(found.point)
+        return set(point.index[(point < rows.min()) | (point > rows.max())])
+
+    assert beyond()
+    assert not beyond(realistic=True)
+    assert beyond(realistic=True, ranges={"cement": (400, 540)}) == {"cement"}
+
+
 @pytest.mark.parametrize("how", ["time_limit", "cancelled"])
 def test_a_stopped_search_reports_a_true_bound(how):
     model = random_model(0, numeric=6, categorical=0, trees=600, depth=5)

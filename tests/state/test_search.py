@@ -1,7 +1,6 @@
 import pytest
 
 import ensemble_explorer as ee
-from ensemble_explorer.state.cohort import overreach
 from ensemble_explorer.state.search import SearchState
 from tests.random_models import every_point, random_model
 
@@ -67,25 +66,6 @@ def test_ruling_out_a_change_searches_again_from_the_start():
     expected = ee.optimize(model, ee.Constraints(locked={name: start[name]}), start=start)
     assert finished(search).prediction == expected.prediction
     assert state.result.start == start
-
-
-def test_a_search_can_keep_to_the_rows_that_share_its_locks():
-    model = ee.demo()
-    state = ee.ExplorerState(model)
-    state.point = {"age": 100}
-    state.lock("age")
-    search, rows = SearchState(state), model.data.query("age == 100")
-    low, high = rows[list(model.names)].min(), rows[list(model.names)].max()
-
-    def is_within(point):
-        return all(low[name] <= value <= high[name] for name, value in point.items())
-
-    search.ask("max")
-    assert not is_within(finished(search).point)
-    assert overreach(state.result).rows == len(rows)
-    search.keep_to_cohort()
-    assert is_within(finished(search).point)
-    assert overreach(state.result) is None
 
 
 def test_picking_a_row_names_the_locked_inputs_that_did_not_follow():

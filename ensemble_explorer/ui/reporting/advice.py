@@ -8,7 +8,6 @@ from ...model.features import Point
 from ...model.outputs import Output
 from ...search.results import SearchResult
 from ...state.changes import changed_features
-from ...state.cohort import overreach
 from ..markup import Node, h
 from ..scenarios_table import Column
 from ..words import counted, difference, has_room
@@ -72,7 +71,7 @@ def _in_brief(result: SearchResult) -> str:
 def _doubt(result: SearchResult) -> Node | None:
     if result.beyond_outcomes:
         return h("span.badge.warn", "Beyond every real outcome")
-    if result.realistic is False or overreach(result):
+    if result.realistic is False:
         return h("span.badge.warn", "Unlike the real data")
     return None
 
@@ -103,7 +102,6 @@ def advice_section(model: Model, result: Advice) -> list[Any]:
     return [
         h("h3", f"How to reach {_aim(result, output)}{subject}"),
         h("p", _badge(result), result.summary()),
-        (beyond := overreach(result)) and h("p.doubt", beyond.sentence),
         result.point is not None
         and (_changes(model, result, result.point) or h("p", "Nothing needs to change.")),
     ]
