@@ -26,21 +26,21 @@ class Climber:
         self.pass_work = segments + _TREE_WORK * len(problem.trees.output)
         self._passes = max(1, _WORK // self.pass_work)
 
-    def offer(self, cell: Segments, anchor: Segments | None = None, *, ascend: bool = True) -> None:
+    def offer(self, cell: Segments, anchor: Segments | None = None) -> None:
         """Climb from an allowed cell, preferring ``anchor``'s side of every tie."""
-        problem, passes = self.problem, self._passes if ascend else 0
+        problem = self.problem
         self._slope.anchor[:] = cell if anchor is None else anchor
-        if self._consider(cell, problem.goal, passes) and ascend:
+        if self._consider(cell, problem.goal):
             # The ascent knows the relations only roughly; try again without moving their features.
             pinned = np.repeat(problem.goal.verified, np.diff(problem.trees.offsets))
             allowed = problem.goal.allowed & ~pinned
             allowed.flags.writeable = False
-            self._consider(cell, problem.goal._replace(allowed=allowed), passes)
+            self._consider(cell, problem.goal._replace(allowed=allowed))
 
-    def _consider(self, cell: Segments, goal: Goal, passes: int) -> bool:
+    def _consider(self, cell: Segments, goal: Goal) -> bool:
         """Keep the summit above a cell if it is the best; return whether relations spoilt it."""
         problem, summit = self.problem, cell.copy()
-        shortfall, score = climb(problem.trees, goal, self._slope, summit, passes)
+        shortfall, score = climb(problem.trees, goal, self._slope, summit, self._passes)
         if shortfall or score <= self.score:
             return False
         penalty = problem.placer.penalty(summit) if problem.placer else 0.0

@@ -58,12 +58,11 @@ class Effort:
         on_progress: OnProgress | None = None,
         to_beat: Candidate | None = None,
     ) -> Outcome:
-        """Start from some allowed cells, then prove or improve the best of them."""
+        """Climb from some allowed cells, then prove or improve the best summit."""
         climber = Climber(problem, to_beat.score if to_beat else -math.inf)
         on_progress = on_progress if self.progress else None
         for cell in seeds:
-            # The search soon climbs from better cells, so an ascent is only for those who watch.
-            climber.offer(cell, ascend=bool(on_progress) or self.time_limit is not None)
+            climber.offer(cell)
         best = climber.best or to_beat
         if on_progress:
             on_progress(best, math.inf)
