@@ -67,7 +67,7 @@ class Realism:
     def accepts(self, point: Mapping[Any, Value] | pd.Series) -> bool:
         """Whether a point is realistic."""
         point = self._model.parse_point(point)
-        margin = self.classifier.margins(self.classifier.cell(point)[None]).item()
+        margin = self.classifier.margins(self.classifier.locate(point)[None]).item()
         return margin >= self.cut and not self._broken(point)
 
     def accepts_rows(self, rows: pd.DataFrame) -> NDArray[np.bool_]:
@@ -87,7 +87,7 @@ class Realism:
         """
         model = self._model
         point = model.parse_point(point)
-        margins, current = segment_margins(self.classifier, self.classifier.cell(point))
+        margins, current = segment_margins(self.classifier, self.classifier.locate(point))
         mask, broken = (margins[:, 0] >= self.cut).repeat(self._runs), self._broken(point)
 
         def part(name: str) -> NDArray[np.bool_]:
@@ -102,7 +102,7 @@ class Realism:
         if broken:  # Only a feature that is part of every broken ordering can mend them.
             for name in set(point) - set.intersection(*map(set, broken)):
                 part(name)[:] = False
-        mask[model.trees.offsets[:-1] + model.cell(point)] = current[0] >= self.cut and not broken
+        mask[model.trees.offsets[:-1] + model.locate(point)] = current[0] >= self.cut and not broken
         return mask
 
     def pair_mask(self, point: Point, first: Choice, second: Choice) -> NDArray[np.bool_]:
@@ -133,7 +133,7 @@ class Realism:
             "which happens in no real row."
             for low, high in self._broken(point)
         ]
-        margins, current = segment_margins(self.classifier, self.classifier.cell(point))
+        margins, current = segment_margins(self.classifier, self.classifier.locate(point))
         if reasons or current[0] >= self.cut:
             return reasons
         best = np.maximum.reduceat(margins[:, 0], self.classifier.trees.offsets[:-1])

@@ -172,10 +172,11 @@ class Model:
 
     def cell(self, point: Mapping[Any, Value] | pd.Series) -> Segments:
         """The segment of each feature at a point, shape (features,)."""
-        values = self.parse_point(point).values()
-        return np.array(
-            [f.segment(v) for f, v in zip(self.features, values, strict=True)], np.int32
-        )
+        return self.locate(self.parse_point(point))
+
+    def locate(self, point: Point) -> Segments:
+        """As `cell`, for a point that `parse_point` has already checked."""
+        return np.array([f.segment(point[f.name]) for f in self.features], np.int32)
 
     def cells(self, rows: Any) -> Segments:
         """The cell of each row of a table, shape (rows, features)."""

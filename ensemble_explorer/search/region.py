@@ -42,8 +42,7 @@ class Region:
     @cached_property
     def home(self) -> Segments:
         """The cell of the start."""
-        pairs = zip(self.model.features, self.start.values(), strict=True)
-        return np.array([feature.segment(value) for feature, value in pairs], np.int32)
+        return self.model.locate(self.start)
 
     def part(self, index: int) -> slice:
         """A feature's place in an array with an entry per segment."""
