@@ -4,23 +4,25 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11,<3.14
-  - bokeh>=3.9
-  - chardet>=7.4
-  - dask-core>=2025.1
-  - distributed>=2025.1
-  - holoviews>=1.23
+  - python>=3.14
+  - bokeh>=3.10.2
+  - chardet>=7.9
+  - dask-core>=2027.1
+  - distributed>=2027.1
+  - holoviews>=1.23.2
+  - lazy-loader>=0.5
   - linkify-it-py<3
-  - numba>=0.61
-  - numpy>=2
-  - pandas>=2.2
-  - panel>=1.9.4
-  - param>=2.4
-  - py-xgboost >=3.1 cpu*
-  - pyarrow>=17
-  - python-calamine>=0.4
-  - scipy>=1.13
-  - tqdm>=4.66
+  - numba>=0.68.1
+  - numpy>=2.5.5
+  - pandas>=3.1.2
+  - panel>=1.12
+  - param>=2.6
+  - py-xgboost >=3.5.1 cpu*
+  - pyarrow>=27
+  - python-calamine>=0.12
+  - scikit-learn>=1.10
+  - scipy>=1.18.1
+  - tqdm>=4.70.2
   - pip
   - pip:
       # The project itself, and with it CleverCSV, which conda-forge lacks.

@@ -20,14 +20,14 @@ from itertools import count
 from distributed import Client, LocalCluster
 
 import ensemble_explorer as ee
-from ensemble_explorer.search.aims import sign_of
-from ensemble_explorer.search.cluster import Cluster
-from ensemble_explorer.search.engine import Slice, Walk, explore
-from ensemble_explorer.search.frontier import Frontier
+from ensemble_explorer.search.compile.aims import sign_of
+from ensemble_explorer.search.compile.problem import Problem
+from ensemble_explorer.search.compile.question import Question
 from ensemble_explorer.search.optimum import optimum_problem
-from ensemble_explorer.search.problem import Problem
-from ensemble_explorer.search.question import Question
-from ensemble_explorer.search.runner import ALONE_BEFORE_CLUSTER
+from ensemble_explorer.search.runtime.cluster import Cluster
+from ensemble_explorer.search.runtime.frontier import Frontier
+from ensemble_explorer.search.runtime.runner import ALONE_BEFORE_CLUSTER
+from ensemble_explorer.search.runtime.walk import Slice, Walk, explore
 
 from . import suite
 from .tables import header, row

@@ -26,8 +26,8 @@ class Split(NamedTuple):
 
     feature: int
     threshold: int
-    left: "Node"
-    right: "Node"
+    left: Node
+    right: Node
 
 
 Node = Split | float

@@ -7,10 +7,10 @@ from typing import Any
 
 from .importers.loading import load
 from .model.ensemble import Model
-from .model.saving import write_atomically
 from .model.scenario_files import load_scenarios
 from .model.scenarios import Scenario
-from .model.waiting import waiting
+from .support.files import write_atomically
+from .support.progress import waiting
 from .ui.reporting.document import report_text
 
 

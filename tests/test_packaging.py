@@ -39,7 +39,7 @@ def test_every_public_name_is_documented(name):
 
 
 def test_type_checkers_see_every_public_name():
-    tree = ast.parse(Path(ee.__file__).read_text(encoding="utf-8"))
+    tree = ast.parse(Path(ee.__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
     assert set(ee.__all__) <= {node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
 
 

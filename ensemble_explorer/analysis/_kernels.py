@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..model._kernels import goes_left, put_left_first
-from ..model.compiling import inner_kernel, lean_kernel
-from ..model.numbers import Floats
 from ..model.trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
+from ..support.compiling import inner_kernel, lean_kernel
+from ..support.numbers import Floats
 
 
 @lean_kernel

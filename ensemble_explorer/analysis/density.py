@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import DataError
 from ..model.ensemble import Model
 from ..model.features import Segments
+from ..support.errors import DataError
 
 # Walks through a tree that take about a second together.
 _WALKS = 4_000_000

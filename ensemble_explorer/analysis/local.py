@@ -9,8 +9,8 @@ import pandas as pd
 from ..model.ensemble import Model
 from ..model.features import Segments, Value
 from ..model.grid import MAX_DEPTH
-from ..model.numbers import Floats
 from ..model.trees import Ints
+from ..support.numbers import Floats
 from ._kernels import fill_segment_margins
 from .segment_table import segment_table
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import DataError
 from ..model.ensemble import Model
 from ..model.features import Segments, Value
 from ..model.grid import MAX_DEPTH
-from ..model.numbers import Floats
+from ..support.errors import DataError
+from ..support.numbers import Floats
 from ._kernels import add_pair_margins
 from .segment_table import listed_segments, segment_columns
 

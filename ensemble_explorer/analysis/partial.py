@@ -7,8 +7,8 @@ import pandas as pd
 
 from ..model.ensemble import Model
 from ..model.features import Segments
-from ..model.numbers import Floats
-from ..model.waiting import blocks
+from ..support.numbers import Floats
+from ..support.progress import blocks
 from ._kernels import add_steps, fill_many_segment_margins
 from .density import cells_to_average, representative_cells
 from .local import scratch_for

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..model.ensemble import Model
 from ..model.features import MISSING, Feature
-from ..model.numbers import Floats
+from ..support.numbers import Floats
 
 
 def listed_segments(feature: Feature) -> NDArray[np.intp]:

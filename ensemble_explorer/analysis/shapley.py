@@ -11,8 +11,8 @@ from ..model._kernels import by_column
 from ..model.ensemble import Model
 from ..model.features import Segments, Value
 from ..model.grid import MAX_DEPTH
-from ..model.numbers import Floats
-from ..model.waiting import blocks
+from ..support.numbers import Floats
+from ..support.progress import blocks
 from ._kernels import add_contributions
 from .density import cells_to_average
 

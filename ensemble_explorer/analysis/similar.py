@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError
 from ..model.ensemble import Model
 from ..model.features import Value, is_missing
-from ..model.numbers import Floats
+from ..support.errors import DataError
+from ..support.numbers import Floats
 
 
 def similar_rows(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
 
-from ..errors import ExplorerError
+from ..support.errors import ExplorerError
 from .arguments import build_parser
 from .replies import ExitCode, Reply, complain, show
 
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(args: Namespace) -> Reply:
     # Commands are imported late, so that help needs nothing but argparse.
-    from ..model.compiling import on_first_compilation
+    from ..support.compiling import on_first_compilation
 
     module, _, name = args.command.partition(":")
     command = getattr(import_module(f".{module}", __name__), name)

@@ -6,11 +6,11 @@ from typing import Any
 
 import ensemble_explorer as ee
 
-from ..errors import ConstraintError
 from ..model.ensemble import Model
 from ..model.features import Point, is_missing
-from ..model.numbers import format_number
-from ..model.saving import csv_text, write_atomically
+from ..support.errors import ConstraintError
+from ..support.files import csv_text, write_atomically
+from ..support.numbers import format_number
 from .inputs import destination, open_model
 from .questions import data_row, starting_scenario
 from .replies import Reply, aligned, json_text, one_line

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ..data.demos import DEMOS
-from ..errors import DataError
 from ..importers.demos import demo
 from ..importers.loading import load
 from ..model.combining import combine
 from ..model.ensemble import Model
-from ..server.options import table_options
+from ..server.table_options import table_options
+from ..support.errors import DataError
 
 
 def open_model(args: Namespace) -> Model:
@@ -54,7 +54,7 @@ def open_client(args: Namespace) -> Iterator[Any]:
     if args.scheduler is None:
         yield None
         return
-    from ..search.cluster import connect
+    from ..search.runtime.cluster import connect
 
     with connect(args.scheduler) as client:
         yield client

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from ..errors import ConstraintError, DataError, suggestion
 from ..model.constraints import Constraints, Range
 from ..model.ensemble import Model
 from ..model.features import Feature, Point, Value
 from ..model.scenario_files import load_scenarios
 from ..model.scenarios import Scenario, pick
+from ..support.errors import ConstraintError, DataError, suggestion
 
 T = TypeVar("T")
 
@@ -82,7 +82,7 @@ def _values(flag: str, texts: Iterable[str], model: Model) -> Point:
     return _by_name(flag, texts, model.names, lambda name, text: _value(model.feature(name), text))
 
 
-def _by_name(
+def _by_name[T](
     flag: str, texts: Iterable[str], names: Collection[str], parse: Callable[[str, str], T]
 ) -> dict[str, T]:
     given: dict[str, str] = {}

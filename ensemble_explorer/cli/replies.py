@@ -46,7 +46,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """The lines of an indented table."""
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in cells]
+    return ["  ".join(["", *map(str.ljust, row, widths, strict=True)]).rstrip() for row in cells]
 
 
 def _printable(text: str) -> str:

@@ -9,11 +9,11 @@ from typing import Any
 
 import ensemble_explorer as ee
 
-from ..errors import ConstraintError
 from ..model.ensemble import Model
 from ..model.scenario_files import load_scenarios, save_scenarios
 from ..model.scenarios import Scenario, unused_name
 from ..search.results import SearchResult
+from ..support.errors import ConstraintError
 from .inputs import open_client, open_model
 from .questions import costs, starting_scenario
 from .replies import ExitCode, Reply, aligned, json_text, one_line

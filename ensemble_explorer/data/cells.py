@@ -18,8 +18,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from ..errors import DataError, listing, suggestion
-from ..model.waiting import waiting
+from ..support.errors import DataError, listing, suggestion
+from ..support.progress import waiting
 
 MAX_BYTES = 2**30
 MAX_COLUMNS = 20_000
@@ -108,7 +108,7 @@ def _decode(raw: bytes, encoding: str | None) -> str:
             raise DataError("it is in a local code page; name that with --encoding, as cp1251.")
     try:
         return codecs.decode(raw, encoding).removeprefix("\ufeff")
-    except (LookupError, ValueError, TypeError):
+    except LookupError, ValueError, TypeError:
         raise DataError(f"it is not {encoding} text; name its encoding with --encoding.") from None
 
 

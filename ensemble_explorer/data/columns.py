@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..model.features import Feature
-from ..model.waiting import each
+from ..support.progress import each
 from .dates import Dates, counted_dates
 from .layout import Column, tidy
 from .missing import MARKERS, WEAK_MARKERS

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import DataError
+from ..support.errors import DataError
 from .layout import Column
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -81,7 +81,7 @@ class Dates:
         demands = {True: pc.greater(first, 12), False: pc.greater(second, 12)}
         return {day_first for day_first, flags in demands.items() if flags.true_count}
 
-    def values(self, day_first: bool | None, others: Sequence["Dates"]) -> pd.DatetimeIndex:
+    def values(self, day_first: bool | None, others: Sequence[Dates]) -> pd.DatetimeIndex:
         """The dates, by the clock on the wall: a time zone is dropped, not converted."""
         text = pc.replace_substring_regex(self._distinct, rf"(:\d\d(?:\.\d+)?){_ZONE}$", r"\1")
         if day_first is None:
@@ -104,7 +104,7 @@ class Dates:
         codes = self._encoded.indices.fill_null(-1).to_numpy()
         return dates.take(codes, allow_fill=True, fill_value=pd.NaT)
 
-    def _order(self, others: Sequence["Dates"]) -> bool:
+    def _order(self, others: Sequence[Dates]) -> bool:
         dates, first, second = self._figures()
         open_dates = dates.filter(pc.not_equal(first, second))
         if not len(open_dates):

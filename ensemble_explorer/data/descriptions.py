@@ -8,10 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..errors import DataError, listing, suggestion
 from ..model.ensemble import Model
 from ..model.features import Feature, Value
 from ..model.outputs import Output
+from ..support.errors import DataError, listing, suggestion
 
 VERSION = 1
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..errors import DataError
+from ..support.errors import DataError
 from .cells import TRUE_POINT, Cells
 from .missing import MARKERS, WEAK_MARKERS
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..errors import DataError
+from ..support.errors import DataError
 from .cells import TRUE_POINT
 from .layout import Column
 

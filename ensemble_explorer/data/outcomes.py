@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError
 from ..model.features import Value
-from ..model.numbers import Floats, format_number
+from ..support.errors import DataError
+from ..support.numbers import Floats, format_number
 from .inputs import words
 
 TASKS = ("regression", "classification")

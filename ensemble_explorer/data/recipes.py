@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, unquote
 
-from ..errors import ModelError
 from ..model.ensemble import Model
 from ..model.features import Value
+from ..support.errors import ModelError
 from .descriptions import VERSION, describe
 
 ATTRIBUTE = "ensemble_explorer"
@@ -34,7 +34,7 @@ def restore(model: Model, text: str) -> Model:
             if len(set(levels)) != len(feature.levels):
                 raise ValueError(name)
             features.append(replace(feature, name=name, levels=tuple(levels)))
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+    except ValueError, TypeError, KeyError, AttributeError, RecursionError:
         raise ModelError(
             f"The model's {ATTRIBUTE!r} attribute does not fit its trees; train it again."
         ) from None

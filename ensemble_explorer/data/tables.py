@@ -8,13 +8,13 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import DataError
 from ..model.features import Feature
-from ..model.names import match_names
-from ..model.waiting import waiting
+from ..support.errors import DataError
+from ..support.progress import waiting
 from .cells import check_shape, check_size, text_cells, workbook_cells
 from .columns import typed_table
 from .layout import find_columns
+from .names import match_names
 from .numbers import MARKS
 
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".xlsm", ".xlsb", ".ods")

@@ -10,11 +10,11 @@ import pandas as pd
 import xgboost
 from numpy.typing import NDArray
 
-from ..errors import DataError, listing, suggestion
-from ..model.names import match_names
-from ..model.numbers import Floats
-from ..model.waiting import waiting
+from ..support.errors import DataError, listing, suggestion
+from ..support.numbers import Floats
+from ..support.progress import waiting
 from .inputs import Inputs, choose_inputs, find_leaks
+from .names import match_names
 from .outcomes import Outcomes
 from .recipes import ATTRIBUTE, recipe_text
 

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import ModelError
 from ..model.features import Feature, Value
 from ..model.grid import MAX_FEATURES, MAX_NODES, RawTrees
-from ..model.numbers import Floats
 from ..model.outputs import Link, Output
+from ..support.errors import ModelError
+from ..support.numbers import Floats
 from .catboost_trees import Nodes, nested_nodes, oblivious_nodes
 from .columns import named_columns
 from .imported import (

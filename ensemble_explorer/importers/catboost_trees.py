@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.numbers import Floats
+from ..support.numbers import Floats
 from .imported import damaged
 
 Entries = list[dict[str, Any]]

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import ModelError
 from ..model.ensemble import Model
 from ..model.features import Feature
-from ..model.numbers import Floats
 from ..model.outputs import JOINT_LINKS
+from ..support.errors import ModelError
+from ..support.numbers import Floats
 from .imported import Imported, first_line
 
 _ROWS = 500

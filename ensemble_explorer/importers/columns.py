@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, listing
+from ..data.names import match_names
 from ..model.features import Feature, Value
-from ..model.names import match_names
+from ..support.errors import DataError, listing
 from .imported import Peek
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import DataError, listing
 from ..model.ensemble import Model
 from ..model.features import Feature, Value
 from ..model.grid import regrid
+from ..support.errors import DataError, listing
 from .columns import label_key
 from .imported import plain_labels
 

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import ModelError
 from ..model.ensemble import Model
 from ..model.features import Feature, Value
 from ..model.grid import MAX_FEATURES, RawTrees, build_trees
-from ..model.numbers import Floats
 from ..model.outputs import Link, Output
+from ..support.errors import ModelError
+from ..support.numbers import Floats
 
 MAX_OUTPUTS = 10_000
 MAX_CATEGORY_TESTS = 1_000_000_000  # One feature's categories times its splits.

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
-from ..errors import ModelError
 from ..model.ensemble import Model
 from ..model.features import Feature
 from ..model.grid import RawTrees, coarser_segments, regrid
-from ..model.numbers import Floats
 from ..model.outputs import Link, Output
+from ..support.errors import ModelError
+from ..support.numbers import Floats
 from .imported import (
     MAX_CATEGORY_TESTS,
     Imported,
@@ -268,5 +268,5 @@ def _assemble(
         both = replace(old, name=plain[index].name, cuts=np.union1d(old.cuts, plain[index].cuts))
         merged[index] = with_gap(both, *_ZERO)
         twin_sources.append((index, gap_as_missing(merged[index], old, *_ZERO)))
-    sources = list(enumerate(map(coarser_segments, merged, plain))) + twin_sources
+    sources = list(enumerate(map(coarser_segments, merged, plain, strict=True))) + twin_sources
     return replace(model, features=tuple(merged), trees=regrid(model.trees, merged, sources))

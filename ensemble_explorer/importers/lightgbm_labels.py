@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..errors import ModelError
 from ..model.features import Value
-from ..model.numbers import Floats
+from ..support.errors import ModelError
+from ..support.numbers import Floats
 from .columns import label_key, named_columns
 from .imported import Peek, checked_count, damaged
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn import compose, feature_selection, impute, pipeline, preprocessing
 
-from ..errors import ModelError
 from ..model.features import Value, is_missing
+from ..support.errors import ModelError
 from .imported import plain_labels
 
 # Each column of these rises, or stays level, as its own input rises.

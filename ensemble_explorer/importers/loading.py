@@ -12,10 +12,10 @@ import pandas as pd
 from ..data.descriptions import describe
 from ..data.recipes import restore
 from ..data.tables import read_table
-from ..errors import DataError
 from ..model.ensemble import Model
 from ..model.features import Feature
-from ..model.waiting import waiting
+from ..support.errors import DataError
+from ..support.progress import waiting
 from .checking import check_against_source
 from .matching import with_spaces, with_table, without_table
 from .sources import MODEL_SUFFIXES as MODEL_SUFFIXES
@@ -102,6 +102,6 @@ def _table(data: Any, features: Sequence[Feature], options: Mapping[str, Any]) -
         if not isinstance(data, pd.DataFrame):
             data = data.to_pandas() if hasattr(data, "to_pandas") else data  # Polars and Arrow.
             data = pd.DataFrame(data).infer_objects()
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise DataError(f"The data is a {type(data).__name__}; give a table or a path.") from None
     return data.rename(columns=str)

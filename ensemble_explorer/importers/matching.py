@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, listing
+from ..data.names import match_names
 from ..model.ensemble import Model
 from ..model.features import Feature
 from ..model.grid import coarser_segments, regrid
-from ..model.names import match_names
+from ..support.errors import DataError, listing
 from .columns import as_levels
 from .dummies import DummyGroup, find_groups, merge_groups
 from .imported import Imported
@@ -179,5 +179,5 @@ def _with_all_codes(model: Model, table: pd.DataFrame) -> Model:
                 features[index] = replace(feature, levels=tuple(sorted(codes)))
     if all(new is old for new, old in zip(features, model.features, strict=True)):
         return model
-    sources = list(enumerate(map(coarser_segments, features, model.features)))
+    sources = list(enumerate(map(coarser_segments, features, model.features, strict=True)))
     return replace(model, features=tuple(features), trees=regrid(model.trees, features, sources))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from ..errors import ModelError, listing
+from ..support.errors import ModelError, listing
 from .imported import damaged, first_line
 
 # Beyond what skops trusts by itself. Never whole libraries: they also hold functions that run

@@ -16,10 +16,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from ..errors import DataError, ExplorerError, ModelError
 from ..model.features import Feature, Segments, Value, is_missing
 from ..model.grid import regrid
-from ..model.numbers import Floats
+from ..support.errors import DataError, ExplorerError, ModelError
+from ..support.numbers import Floats
 from .bisection import Bisection, run_together
 from .columns import label_key, named_columns
 from .imported import Imported, Peek, feature_names, first_line, plain_labels, unfitted
@@ -247,7 +247,7 @@ class _Importer:
                     self.source.predict(self.probe.rows(row))  # Forests refuse a sparse NaN.
                 found |= segments
                 accepted.update(origins)
-            except (ValueError, TypeError, DataError):
+            except ValueError, TypeError, DataError:
                 if len(origins) > 1:
                     waiting += [[origin] for origin in origins]
         return accepted, found

@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn import dummy, ensemble, tree
 
-from ..errors import ModelError
 from ..model.ensemble import Model
 from ..model.features import Feature, is_missing
 from ..model.grid import MAX_NODES, RawTrees
-from ..model.numbers import Floats
 from ..model.outputs import Link, Output
+from ..support.errors import ModelError
+from ..support.numbers import Floats
 from .imported import (
     Imported,
     LeftSegments,

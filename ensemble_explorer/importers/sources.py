@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import ModelError, listing
 from ..model.ensemble import Model
+from ..support.errors import ModelError, listing
 from . import catboost, lightgbm, xgboost
 from .imported import Imported, Peek, distrusting, unsupported
 from .objects import load_pickle, load_skops

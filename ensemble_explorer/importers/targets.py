@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, suggestion
+from ..data.names import match_names
 from ..model.ensemble import Model
 from ..model.features import Value
-from ..model.names import match_names
-from ..model.numbers import Floats
+from ..support.errors import DataError, suggestion
+from ..support.numbers import Floats
 from .columns import label_key
 from .imported import UNNAMED_OUTPUT, plain_labels
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..model.ensemble import Model
 from ..model.features import Feature, Segments
 from ..model.grid import coarser_segments, regrid
-from ..model.numbers import Floats
+from ..support.numbers import Floats
 
 
 def cut_below_float32(thresholds: ArrayLike) -> Floats:

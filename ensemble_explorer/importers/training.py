@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from ..data.tables import read_table
-from ..errors import ModelError
 from ..model.ensemble import Model
-from ..model.saving import write_atomically
-from ..model.waiting import waiting
+from ..support.errors import ModelError
+from ..support.files import write_atomically
+from ..support.progress import waiting
 from .loading import load
 
 

@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
 from ..data.recipes import ATTRIBUTE
-from ..errors import ModelError
 from ..model.features import Feature
 from ..model.grid import RawTrees
-from ..model.numbers import Floats
 from ..model.outputs import Link, Output
+from ..support.errors import ModelError
+from ..support.numbers import Floats
 from .columns import peeked_column
 from .imported import (
     MAX_OUTPUTS,

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiling import inner_kernel, kernel, lean_kernel
-from .numbers import Floats
+from ..support.compiling import inner_kernel, kernel, lean_kernel
+from ..support.numbers import Floats
 from .trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
 
 BAD_CHILD, REVISITED, TOO_DEEP = -1, -2, -3

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..errors import ModelError, listing
+from ..support.errors import ModelError, listing
 from .ensemble import Model
 from .features import Feature
 from .grid import coarser_segments, regrid

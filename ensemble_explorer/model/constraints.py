@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from ..errors import ConstraintError, DataError, suggestion
+from ..support.errors import ConstraintError, DataError, suggestion
 from .ensemble import Model
 from .features import Feature, Value, is_missing
 from .relations import Relation, parse_relation
@@ -146,7 +146,7 @@ def _several(items: Any) -> tuple[Any, ...]:
 def _range(name: str, ends: Any) -> Range:
     try:
         low, high = (None if end is None else float(end) for end in _several(ends))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ConstraintError(f"The range of {name!r} must be (low, high), not {ends!r}.") from None
     first, last = -math.inf if low is None else low, math.inf if high is None else high
     if not first <= last or first == math.inf or last == -math.inf:

@@ -1,39 +1,32 @@
-"""How a model shows itself in a notebook."""
+"""How a model's parts show themselves in a notebook."""
 
-from html import escape
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-from ..errors import listing
+from ..support.errors import listing
+from ..support.markup import h, notebook_html, text_table
+from ..support.numbers import format_number
 from .features import Feature
-from .numbers import format_number
-
-if TYPE_CHECKING:
-    from .ensemble import Model
+from .outputs import Output
 
 _MOST_FEATURES = 30
-# Jupyter sets text between dollar signs as mathematics, except within these classes.
-NO_MATHS = "tex2jax_ignore mathjax_ignore"
 
 
-def model_html(model: "Model") -> str:
-    """What the model predicts, from which inputs, and its notes."""
-    rows = "no data" if model.data is None else f"{len(model.data):,} real rows"
-    outputs = [f"{o.quantity} ({o.unit})" if o.unit else o.quantity for o in model.output_info]
-    facts = [
-        f"{model.n_trees:,} trees, {len(model.features):,} inputs, {rows}.",
-        f"Predicts {listing(outputs)}.",
-    ]
-    lines = [_row("th", ["Input", "Shown as", "Values", "Segments"])]
-    for feature in model.features[:_MOST_FEATURES]:
-        cells = [feature.name, feature.title, _values(feature), f"{feature.n_values:,}"]
-        lines.append(_row("td", cells))
-    more = len(model.features) - _MOST_FEATURES
-    notes = [f"{more:,} more inputs are in .features."] * (more > 0) + list(model.notes)
-    small_print = "".join(f"<p><small>{escape(note)}</small></p>" for note in notes)
-    return (
-        f'<div class="{NO_MATHS}"><p><b>{escape(model.name)}</b>: {escape(" ".join(facts))}</p>'
-        f'<table style="margin-left:0">{"".join(lines)}</table>'
-        f"{small_print}</div>"
+def summary_html(
+    name: str,
+    size: str,
+    features: Sequence[Feature],
+    outputs: Sequence[Output],
+    notes: Sequence[str],
+) -> str:
+    """What a model predicts, from which inputs, and its notes."""
+    predicted = listing(f"{o.quantity} ({o.unit})" if o.unit else o.quantity for o in outputs)
+    rows = ([f.name, f.title, _values(f), f"{f.n_values:,}"] for f in features[:_MOST_FEATURES])
+    more = len(features) - _MOST_FEATURES
+    return notebook_html(
+        h("p", h("b", name), f": {size}. Predicts {predicted}."),
+        text_table(["Input", "Shown as", "Values", "Segments"], rows),
+        more > 0 and h("p", h("small", f"{more:,} more inputs are in .features.")),
+        (h("p", h("small", note)) for note in notes),
     )
 
 
@@ -41,8 +34,3 @@ def _values(feature: Feature) -> str:
     if feature.levels:
         return listing(feature.levels)
     return f"{format_number(feature.low)} to {format_number(feature.high)} {feature.unit}".rstrip()
-
-
-def _row(tag: str, cells: list[str]) -> str:
-    inner = "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells)
-    return f"<tr>{inner}</tr>"

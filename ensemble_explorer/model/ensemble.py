@@ -10,15 +10,16 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, ModelError, listing, suggestion
+from ..support.errors import DataError, ModelError, listing, suggestion
+from ..support.numbers import Floats
+from ..support.progress import blocks
 from ._kernels import add_group_margins, add_margins, by_column
 from .date_parts import with_date_parts
+from .display import summary_html
 from .features import Feature, Point, Segments, Value
 from .grid import MAX_DEPTH
-from .numbers import Floats
 from .outputs import JOINT_LINKS, Output
 from .trees import Trees
-from .waiting import blocks
 
 T = TypeVar("T")
 
@@ -85,9 +86,9 @@ class Model:
         )
 
     def _repr_html_(self) -> str:
-        from .display import model_html
-
-        return model_html(self)
+        rows = "no data" if self.data is None else f"{len(self.data):,} real rows"
+        size = f"{self.n_trees:,} trees, {len(self.features):,} inputs, {rows}"
+        return summary_html(self.name, size, self.features, self.output_info, self.notes)
 
     @property
     def n_trees(self) -> int:

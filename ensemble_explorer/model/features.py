@@ -10,8 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import DataError, suggestion
-from .numbers import Floats, format_number, nearest_readable, roundest_between, shortest_near
+from ..support.errors import DataError, suggestion
+from ..support.numbers import (
+    Floats,
+    format_number,
+    nearest_readable,
+    roundest_between,
+    shortest_near,
+)
 
 Value = Any  # A number, a category's label, or NaN for missing.
 Point = dict[str, Value]
@@ -61,6 +67,8 @@ class Feature:
         Labels that mean "missing", such as the one that an imputer fills in.
     label, unit, value_labels
         For display only: a readable name, a unit, and names for coded values.
+    step, price, tolerance
+        What the model's description declares, for queries that say nothing else.
     """
 
     name: str
@@ -75,6 +83,9 @@ class Feature:
     label: str = ""
     unit: str = ""
     value_labels: Mapping[Value, str] = field(default_factory=dict)
+    step: float | None = None
+    price: float | Mapping[Value, float] | None = None
+    tolerance: float | str | None = None
 
     def __post_init__(self) -> None:
         self.cuts.flags.writeable = False
@@ -211,7 +222,7 @@ class Feature:
             return self.levels[code] if code < self.n_values else value
         try:
             number = float(value)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             for code, text in self.value_labels.items():
                 if text == value:
                     return code
@@ -296,7 +307,11 @@ class Feature:
             return self.value_labels[value]
         if self.levels:
             return str(value)
-        return format_number(value, 10)
+        text = format_number(value, 10)
+        shown = float(text.replace(",", "")) if math.isfinite(value) else value
+        if shown == value or len(set(self.cuts.searchsorted([shown, value], "right"))) == 1:
+            return text
+        return repr(float(value))  # Typed back in, the short form would predict something else.
 
     def with_unit(self, value: Value) -> str:
         """A value as plain text, with its unit if it is a plain number."""

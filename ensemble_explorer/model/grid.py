@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import ModelError
+from ..support.errors import ModelError
+from ..support.numbers import Floats
 from . import _kernels
 from .features import Feature, Segments
-from .numbers import Floats
 from .trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees, segment_offsets
 
 MAX_NODES = 100_000_000

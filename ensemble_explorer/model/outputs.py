@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from .numbers import Floats, format_number
+from ..support.numbers import Floats, format_number
 
 Link = Literal[
     "identity", "sigmoid", "exp", "expm1", "softplus", "signed_square", "step", "softmax", "sorted"

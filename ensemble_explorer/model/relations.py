@@ -9,7 +9,7 @@ from itertools import pairwise
 from math import fsum
 from typing import NoReturn
 
-from ..errors import ConstraintError
+from ..support.errors import ConstraintError
 from .features import Value, is_missing
 
 MAX_LENGTH = 20_000

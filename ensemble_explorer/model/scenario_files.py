@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import DataError, listing, suggestion
+from ..support.errors import DataError, listing, suggestion
+from ..support.files import write_atomically
 from .constraints import Constraints
 from .ensemble import Model
 from .features import is_missing
-from .saving import write_atomically
 from .scenarios import MAX_SCENARIOS, Scenario, checked_scenarios
 
 FORMAT = "ensemble-explorer scenarios"
@@ -83,7 +83,7 @@ def parse_link(text: str) -> Document:
         content = unpacker.decompress(base64.urlsafe_b64decode(f"{text}=="), MAX_BYTES + 1)
         _check_size(content, "The link")
         document = json.loads(content) if unpacker.eof else None
-    except (ValueError, RecursionError, zlib.error):
+    except ValueError, RecursionError, zlib.error:
         document = None
     if not isinstance(document, dict):
         raise DataError("The link's scenario is cut short or damaged; ask for the whole address.")

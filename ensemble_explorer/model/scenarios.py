@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from ..errors import ConstraintError, DataError, ExplorerError, listing, suggestion
+from ..support.errors import ConstraintError, DataError, ExplorerError, listing, suggestion
 from .constraints import Constraints
 from .ensemble import Model
 from .features import Value
@@ -51,7 +51,7 @@ class Scenario:
         object.__setattr__(self, "point", dict(self.point))
         object.__setattr__(self, "limits", self.limits or Constraints())
 
-    def checked(self, model: Model) -> "Scenario":
+    def checked(self, model: Model) -> Scenario:
         """This scenario with plain values, once all of it is known to fit a model."""
         try:
             limits = self.limits.checked(model)

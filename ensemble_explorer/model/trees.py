@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..support.numbers import Floats
 from .features import Feature
-from .numbers import Floats
 
 Ints = NDArray[np.int32]
 
@@ -57,7 +57,7 @@ class Trees(NamedTuple):
     sets: NDArray[np.uint8]
     offsets: Ints
 
-    def frozen(self) -> "Trees":
+    def frozen(self) -> Trees:
         """Make the arrays read-only; writable ones would also compile every kernel again."""
         for array in self:
             array.flags.writeable = False

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..model.ensemble import Model
 from ..model.features import MISSING, Feature, Value, is_missing
-from ..model.numbers import Floats, format_number
+from ..support.numbers import Floats, format_number
 
 _MISSING_SHARE, _MISSING_GAP = 0.07, 0.03
 _MOST_KEY_PRESSES = 500
@@ -47,7 +47,7 @@ class Bars(NamedTuple):
     groups: Groups
 
 
-def axis_of(model: Model, index: int, value: Value = 0) -> "Axis":
+def axis_of(model: Model, index: int, value: Value = 0) -> Axis:
     """A feature's axis, shared by all visitors.
 
     It has a place for "missing" unless the data never lacks the feature and ``value`` is there.

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from ..analysis.pairs import pair_predictions
 from ..analysis.partial import segment_averages
-from ..errors import DataError
 from ..model.ensemble import Model
 from ..model.features import Feature, Value, is_missing
-from ..model.numbers import Floats
 from ..model.outputs import Output
+from ..support.errors import DataError
+from ..support.numbers import Floats
 from .axis import Axis
 from .heatmap import covering_segments
 from .notebook import prepare_notebook
@@ -130,7 +130,9 @@ def plot_heat_map(
     shades = np.linspace(low - now, high - now, 128) / (max(now - low, high - now) or 1)
     ramp = polylinear_gradient([LOWER, "#f4f6f9", HIGHER], 255)
     dimensions = [_dimension(feature, "feature") for feature in features]
-    mesh = hv.QuadMesh((*map(_edges, features, segments), predictions.T), dimensions, "prediction")
+    mesh = hv.QuadMesh(
+        (*map(_edges, features, segments, strict=True), predictions.T), dimensions, "prediction"
+    )
     mesh.opts(
         backend="bokeh",
         cmap=[ramp[round((shade + 1) / 2 * (len(ramp) - 1))] for shade in shades],

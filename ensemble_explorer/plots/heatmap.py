@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
 from ..analysis.pairs import Choice, pair_predictions
-from ..analysis.realism import realism_of
+from ..analysis.realism.judge import realism_of
 from ..model.ensemble import Model
 from ..model.features import Point
-from ..model.numbers import Floats
+from ..support.numbers import Floats
 from .axis import Axis
 from .shapes import HIGHER, LOWER
 

@@ -9,8 +9,8 @@ import numpy as np
 from ..analysis.local import segment_margins
 from ..model.ensemble import Model
 from ..model.features import Segments
-from ..model.numbers import Floats, format_number
 from ..model.outputs import Output
+from ..support.numbers import Floats, format_number
 from .axis import Axis, Bars, Groups, axis_of, round_step, round_values, short_number
 
 _DENSITY_BINS = 60

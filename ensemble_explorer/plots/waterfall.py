@@ -12,8 +12,8 @@ from ..analysis.density import cells_to_average
 from ..analysis.shapley import Shares, shapley_shares
 from ..model.ensemble import Model
 from ..model.features import Value
-from ..model.numbers import Floats, format_number
 from ..model.outputs import LINKS
+from ..support.numbers import Floats, format_number
 from .notebook import prepare_notebook
 from .shapes import HIGHER, LOWER, NEUTRAL
 from .words import literal, titled

@@ -7,9 +7,9 @@ from numba import int64
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from ..model.compiling import inner_kernel, lean_kernel
-from ..model.numbers import Floats
 from ..model.trees import Ints
+from ..support.compiling import inner_kernel, lean_kernel
+from ..support.numbers import Floats
 
 Bits = NDArray[np.uint64]
 Flags = NDArray[np.bool_]

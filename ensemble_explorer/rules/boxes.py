@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.features import Feature, Segments
-from ..model.numbers import Floats
 from ..model.trees import Ints
+from ..support.numbers import Floats
 from ._kernels import Bits, Flags, add_values, fill_boxes
 
 Condition = tuple[int, int]  # A feature, and a bit for each of its segments where it holds.

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import ExplorerError
 from ..model.ensemble import Model
 from ..model.trees import Trees, segment_offsets
-from ..model.waiting import waiting
+from ..support.errors import ExplorerError
+from ..support.progress import waiting
 from .fitting import MAX_FITTED, fit_rules
 from .paths import count_paths, path_rules
 from .ruleset import RuleSet

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..model.ensemble import Model
 from ..model.features import Segments
-from ..model.numbers import Floats
+from ..support.numbers import Floats
 from .sampling import data_column, segments, split_rows, uniform_column
 
 _UNIFORM_POINTS = 5_000
@@ -69,7 +69,7 @@ class Probe(NamedTuple):
 
 
 def _cells(model: Model, columns: list[Floats]) -> Segments:
-    return np.stack([*map(segments, model.features, columns)], axis=1)
+    return np.stack([*map(segments, model.features, columns, strict=True)], axis=1)
 
 
 def _probe(model: Model, columns: list[Floats]) -> Probe:

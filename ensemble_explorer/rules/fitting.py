@@ -8,8 +8,8 @@ import numpy as np
 
 from ..model.ensemble import Model
 from ..model.features import Feature, Segments
-from ..model.numbers import Floats
 from ..model.trees import segment_offsets
+from ..support.numbers import Floats
 from ._kernels import Bits, add_values
 from .boxes import Box, Boxes
 from .paths import count_paths

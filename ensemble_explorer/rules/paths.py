@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import ModelError
 from ..model.ensemble import Model
-from ..model.numbers import Floats
 from ..model.trees import LEAF, Ints, Trees
+from ..support.errors import ModelError
+from ..support.numbers import Floats
 from .boxes import Boxes
 from .codes import NONE, Codebook, Codes
 

@@ -6,8 +6,8 @@ from functools import reduce
 import numpy as np
 
 from ..model.features import Feature, Segments
-from ..model.numbers import Floats
 from ..model.trees import segment_offsets
+from ..support.numbers import Floats
 from ._kernels import Bits, best_cover, best_splits, tally
 from .boxes import Box, Boxes, Condition, mask_edges, possible_mask, rows_below, to_flags, to_mask
 from .thresholds import cut_digits

@@ -4,19 +4,18 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import DataError
-from ..model.display import NO_MATHS
 from ..model.ensemble import Model
 from ..model.features import Segments
-from ..model.numbers import Floats
-from ..model.saving import csv_text
+from ..support.errors import DataError
+from ..support.files import csv_text
+from ..support.markup import h, notebook_html, text_table
+from ..support.numbers import Floats
 from . import wording
 from .boxes import Boxes
 from .fidelity import Deviation, Fidelity, Probe, deviation, uniform_probe, unseen_probe
@@ -274,16 +273,16 @@ class RuleSet:
         outputs = self._outputs(output)
         rules, infos = self._listed(outputs, limit), self.model.output_info
         titles = [infos[index].title for index in outputs] if len(outputs) > 1 else ["Add"]
-        lines = [_html_row("th", ["If", *titles, *["Rows"] * (self.coverage is not None)])]
+        header, lines = ["If", *titles, *["Rows"] * (self.coverage is not None)], []
         for rule, conditions in zip(rules, self._conditions(rules), strict=True):
             values = [wording.signed_text(infos[i], self.values[rule, i]) for i in outputs]
             share = [] if self.coverage is None else [wording.percent(self.coverage[rule])]
-            lines.append(_html_row("td", [conditions, *values, *share]))
+            lines.append([conditions, *values, *share])
         more = np.count_nonzero(self.values[:, outputs].any(axis=1)) - len(rules)
-        return (
-            f'<div class="{NO_MATHS}"><p>{escape(self.summary(output))}</p>'
-            f'<table style="margin-left:0">{"".join(lines)}</table>'
-            f"{f'<p><small>And {more:,} more.</small></p>' if more else ''}</div>"
+        return notebook_html(
+            h("p", self.summary(output)),
+            text_table(header, lines),
+            bool(more) and h("p", h("small", f"And {more:,} more.")),
         )
 
     def _repr_html_(self) -> str:
@@ -292,9 +291,3 @@ class RuleSet:
 
 def _finite(numbers: Floats) -> list[float | None]:
     return [number if math.isfinite(number) else None for number in numbers.tolist()]
-
-
-def _html_row(tag: str, cells: list[str]) -> str:
-    styles = ["text-align:left", *["text-align:right;white-space:nowrap"] * (len(cells) - 1)]
-    inner = (f'<{tag} style="{s}">{escape(c)}</{tag}>' for s, c in zip(styles, cells, strict=True))
-    return f"<tr>{''.join(inner)}</tr>"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..model.ensemble import Model
 from ..model.features import Feature, Segments
-from ..model.numbers import Floats
+from ..support.numbers import Floats
 
 Rows = NDArray[np.intp]
 

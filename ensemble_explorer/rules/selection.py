@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..model.numbers import Floats
+from ..support.numbers import Floats
 from ._kernels import Bits, best_swaps, count_shared, subtract_outer
 from .boxes import pack_rows
 

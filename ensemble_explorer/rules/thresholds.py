@@ -9,8 +9,8 @@ import numpy as np
 from ..model.ensemble import Model
 from ..model.features import Feature
 from ..model.grid import coarser_segments
-from ..model.numbers import Floats
 from ..model.trees import IN_SET, LEAF
+from ..support.numbers import Floats
 from .boxes import Box, Condition, to_mask
 from .paths import count_paths, path_rules
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..model.features import Feature
-from ..model.numbers import format_number
 from ..model.outputs import Output
+from ..support.numbers import format_number
 
 Runs = Sequence[tuple[int, int]]
 

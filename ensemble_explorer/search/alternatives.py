@@ -7,15 +7,15 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..errors import ConstraintError
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Point, Value, is_missing, same_value
-from .aims import sign_of
+from ..support.errors import ConstraintError
+from .compile.aims import sign_of
+from .compile.goals import Terms
+from .compile.question import Question
 from .effort import spending
-from .goals import Terms
 from .optimum import find_optimum
-from .question import Question
 from .results import SearchResult
 from .targets import reach_target
 

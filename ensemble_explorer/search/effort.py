@@ -9,12 +9,12 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import ConstraintError
 from ..model.features import Point, Segments
-from .climbing import Climber
-from .problem import Candidate, Problem
+from ..support.errors import ConstraintError
+from .compile.problem import Candidate, Problem
 from .progress import Progress, progress_bar
-from .runner import OnProgress, Outcome, run
+from .runtime.climbing import Climber
+from .runtime.runner import OnProgress, Outcome, run
 
 ProgressOption = Callable[[Progress], None] | bool | None
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..analysis.local import segment_margins
-from ..analysis.realism import realism_of
+from ..analysis.realism.judge import realism_of
 from ..model.features import Feature, Point, Value, is_missing
-from .region import Region
+from .compile.region import Region
 
 
 @dataclass(frozen=True)

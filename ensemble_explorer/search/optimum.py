@@ -9,18 +9,18 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..errors import ConstraintError
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Segments, Value
-from .aims import Aim, sign_of
-from .climbing import Climber
+from ..support.errors import ConstraintError
+from .compile.aims import Aim, sign_of
+from .compile.goals import GoalBuilder, Terms
+from .compile.problem import Candidate, Problem
+from .compile.question import Question
 from .effort import Effort, ProgressOption, spending
-from .goals import GoalBuilder, Terms
-from .problem import Candidate, Problem
-from .question import Question
 from .results import SearchResult
-from .runner import Outcome
+from .runtime.climbing import Climber
+from .runtime.runner import Outcome
 
 
 def optimize(

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..model.features import Point
-from ..model.numbers import format_number
-from ..model.waiting import open_bar
+from ..support.numbers import format_number
+from ..support.progress import open_bar
 
 # Most searches are over before a bar could be read.
 _QUIET_SECONDS = 0.3

@@ -10,14 +10,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..analysis.cohort import Cohort
-from ..analysis.realism import realism_of
+from ..analysis.realism.cohort import Cohort
+from ..analysis.realism.judge import realism_of
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Point, Value, is_missing, same_value
 from ..model.outputs import Output
+from .compile.region import Region
 from .leeway import Leeway, find_leeway
-from .region import Region
 
 
 class Change(NamedTuple):

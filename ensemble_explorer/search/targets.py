@@ -8,19 +8,19 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import ConstraintError, DataError
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Segments, Value
-from .aims import Aim
-from .climbing import Climber
+from ..support.errors import ConstraintError, DataError
+from .compile.aims import Aim
+from .compile.goals import GoalBuilder, Terms
+from .compile.problem import Candidate, Problem
+from .compile.question import Question
 from .effort import Effort, ProgressOption, spending
-from .goals import GoalBuilder, Terms
 from .optimum import find_optimum, optimum_problem, require_point, result_of
-from .problem import Candidate, Problem
-from .question import Question
 from .results import Blocker, SearchResult
-from .runner import Outcome
+from .runtime.climbing import Climber
+from .runtime.runner import Outcome
 
 
 def counterfactual(

@@ -12,13 +12,13 @@ from pathlib import Path
 from ..data.demos import DEMOS, demo_files
 from ..data.descriptions import describe
 from ..data.tables import TABLE_SUFFIXES
-from ..errors import DataError, ExplorerError, ModelError, listing, suggestion
 from ..importers.loading import MODEL_SUFFIXES, PICKLE_SUFFIXES, load
 from ..importers.training import train
 from ..model.combining import combine
 from ..model.ensemble import Model
+from ..support.errors import DataError, ExplorerError, ModelError, listing, suggestion
 from ..ui.start_uploads import without_folders
-from .options import table_options, training_options
+from .table_options import table_options, training_options
 
 MAX_TOGETHER = 8
 

@@ -21,7 +21,7 @@ from tornado.web import RequestHandler
 
 import ensemble_explorer as ee
 
-from ..errors import DataError
+from ..support.errors import DataError
 from .login import is_loopback, login_settings
 from .site import TITLE, Site
 from .warming import Warming

@@ -10,7 +10,7 @@ from typing import Any
 
 import panel as pn
 
-from ..errors import DataError, suggestion
+from ..support.errors import DataError, suggestion
 
 
 def is_loopback(host: str) -> bool:

@@ -1,43 +1,8 @@
 """The command-line options that our commands share with ``panel serve --args``."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
-_TABLE_OPTIONS = ("decimal", "day_first", "header", "separator", "encoding", "sheet", "missing")
-
-
-def add_table_arguments(parser: ArgumentParser) -> None:
-    """The options of `read_table`."""
-    add = parser.add_argument_group("reading the table, where it is ambiguous").add_argument
-    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
-    add("--day-first", action="store_const", const=True, help="01/02/2024 is in February")
-    add("--month-first", action="store_const", const=False, dest="day_first", help="or in January")
-    add("--header", type=int, metavar="ROW", help="the row with the names, from 1; 0 for none")
-    add("--separator", metavar="MARK", help="what stands between cells, such as ';' or tab")
-    add("--encoding", metavar="NAME", help="such as cp1250 or shift_jis")
-    add("--sheet", metavar="NAME", help="a workbook's sheet")
-    add("--missing", action="append", metavar="TEXT", help="another spelling of a missing value")
-
-
-def table_options(args: Namespace) -> dict[str, Any]:
-    """Keyword arguments for `read_table`."""
-    given = {name: getattr(args, name, None) for name in _TABLE_OPTIONS}
-    return {name: value for name, value in given.items() if value is not None}
-
-
-def add_training_arguments(parser: ArgumentParser) -> None:
-    """The options of `train`, besides the table and the target."""
-    add = parser.add_argument_group("training a model").add_argument
-    columns: dict[str, Any] = {"action": "extend", "nargs": "+", "default": [], "metavar": "COLUMN"}
-    add("--exclude", help="do not learn from these columns", **columns)
-    add("--keep", help="learn from these, even if they look like identifiers or leaks", **columns)
-    add("--task", choices=("regression", "classification"), help="default: as the target suggests")
-
-
-def training_options(args: Namespace) -> dict[str, Any]:
-    """Keyword arguments for `train`."""
-    chosen = {"exclude": args.exclude, "keep": args.keep, "task": args.task}
-    return chosen | {"table_options": table_options(args)}
+from .table_options import add_table_arguments, add_training_arguments
 
 
 def add_catalogue_arguments(parser: ArgumentParser) -> None:

@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 import panel as pn
 from panel.io.resources import LOCAL_DIST
 
-from ..errors import DataError, ExplorerError
 from ..importers.demos import demo
 from ..model.ensemble import Model
+from ..support.errors import DataError, ExplorerError
 from ..ui.shell import explore
 from ..ui.start import Listed, StartPage
 from .catalogue import Catalogue
@@ -40,7 +40,7 @@ class Site:
         """Connects on first use, which is after a server has forked."""
         if not self.args.scheduler:
             return None
-        from ..search.cluster import connect
+        from ..search.runtime.cluster import connect
 
         return connect(self.args.scheduler)
 

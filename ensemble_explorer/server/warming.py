@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import ensemble_explorer as ee
 
-from ..model.compiling import on_first_compilation
 from ..model.ensemble import Model
+from ..support.compiling import on_first_compilation
 
 
 class Warming:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import param
 
-from ..analysis.realism import realism_of
-from ..errors import ConstraintError, DataError, ExplorerError
+from ..analysis.realism.judge import realism_of
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Point, Segments, Value, same_value
-from ..model.numbers import Floats
+from ..support.errors import ConstraintError, DataError, ExplorerError
+from ..support.numbers import Floats
 from .jobs import TIME_LIMIT, Jobs
 
 UNDO_DEPTH = 200
@@ -313,7 +313,7 @@ def _costs(model: Model, costs: Mapping[str, Any] | None) -> dict[str, float]:
     for name, cost in (costs or {}).items():
         try:
             number = float(cost)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             number = math.nan
         if not 0 < number < math.inf:
             raise ConstraintError(f"The cost of {name!r} must be a number above 0, not {cost!r}.")

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ..analysis.partial import segment_averages
 from ..model.features import Point
-from ..model.numbers import Floats
 from ..plots.profile import Profile, Scale, extremes
+from ..support.numbers import Floats
 from .explorer import ExplorerState, Step
 
 MOST_LANES = 4

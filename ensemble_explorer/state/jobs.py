@@ -13,7 +13,7 @@ from typing import Any
 
 import panel as pn
 
-from ..errors import ExplorerError
+from ..support.errors import ExplorerError
 
 JOBS_PER_PROCESS = max(6, os.cpu_count() or 1)
 JOBS_PER_VISITOR = 2

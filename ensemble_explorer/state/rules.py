@@ -7,10 +7,10 @@ import param
 from numpy.typing import NDArray
 
 from ..model.features import MISSING, Segments, Value
-from ..model.numbers import Floats
 from ..rules.extraction import curve_rule_sets, extract_rules
 from ..rules.paths import count_paths
 from ..rules.ruleset import RuleSet
+from ..support.numbers import Floats
 from .explorer import ExplorerState, Step
 from .jobs import Job
 

@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple
 
 import param
 
-from ..model.compiling import on_first_compilation
 from ..model.constraints import Constraints
 from ..model.features import Point
 from ..search.alternatives import alternatives, best_by_changes
@@ -16,6 +15,7 @@ from ..search.optimum import optimize
 from ..search.progress import Progress
 from ..search.results import SearchResult
 from ..search.targets import counterfactual
+from ..support.compiling import on_first_compilation
 from .explorer import ExplorerState
 from .jobs import Job
 

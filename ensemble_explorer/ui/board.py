@@ -10,7 +10,8 @@ import panel as pn
 import param
 
 from ..plots.shapes import Shapes, rectangles
-from .markup import asset, box, h
+from ..support.markup import h
+from .markup import asset, box
 from .surface import Actions, Guard, Surface
 
 # Browsers cannot scroll much further; taller content scrolls faster instead.

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.features import Feature, same_value
-from ..model.numbers import Floats
 from ..plots.profile import Profile, Scale, bar_heights, density_of
 from ..plots.shapes import Ink, Shapes
 from ..plots.words import titled
 from ..state.explorer import ExplorerState
+from ..support.markup import Node, h
+from ..support.numbers import Floats
 from . import limits
-from .markup import Node, box, h, icon_button
+from .markup import box, icon_button
 from .sliders import current_axis, slider
 from .ticks import tick_labels
 from .values import value_field

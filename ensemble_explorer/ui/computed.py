@@ -7,7 +7,7 @@ import panel as pn
 import param
 
 from ..state.explorer import ExplorerState
-from .markup import h
+from ..support.markup import h
 from .surface import Actions, Surface
 
 

@@ -3,12 +3,13 @@
 from functools import partial
 from typing import Any
 
-from ..errors import ConstraintError
 from ..model.outputs import Output
 from ..model.relations import quote_name
 from ..state.explorer import ExplorerState
+from ..support.errors import ConstraintError
+from ..support.markup import Node, h
 from . import limits
-from .markup import Node, h, icon, icon_button
+from .markup import icon, icon_button
 from .surface import Actions
 from .words import counted, limit_phrases, mostly_locked, typed
 

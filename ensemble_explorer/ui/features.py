@@ -10,10 +10,11 @@ from ..analysis.density import representative_cells
 from ..plots.words import titled
 from ..state.explorer import ExplorerState
 from ..state.features import FeatureState
+from ..support.markup import Node, h
 from . import limits, sliders, values
 from .board import Board, Drawing, Viewport
 from .cards import Cards
-from .markup import Node, h, icon, icon_button, select
+from .markup import icon, icon_button, select
 from .notice import with_notice
 from .surface import Slide, Surface
 from .words import counted

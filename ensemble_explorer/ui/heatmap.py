@@ -13,8 +13,9 @@ from ..plots.heatmap import HeatMap, Side, heat_map
 from ..plots.profile import Profile
 from ..plots.words import titled
 from ..state.explorer import ExplorerState
+from ..support.markup import Node, h
 from .computed import ComputedView
-from .markup import Node, h, select
+from .markup import select
 from .sliders import current_axis, slide, slider
 from .surface import Actions
 

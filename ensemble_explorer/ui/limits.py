@@ -6,10 +6,11 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from ..errors import ConstraintError
 from ..model.features import Feature, is_missing
 from ..state.explorer import ExplorerState
-from .markup import Node, checkbox, h, icon_button, select
+from ..support.errors import ConstraintError
+from ..support.markup import Node, h
+from .markup import checkbox, icon_button, select
 from .sliders import current_axis
 from .surface import Actions, Slide
 from .words import limit_phrases, typed

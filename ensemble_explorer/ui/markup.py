@@ -1,11 +1,11 @@
-"""HTML described as data. Text is only ever text, so no name can become markup or maths."""
+"""The small elements of which views are made."""
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-Node = tuple[str, dict[str, Any], list[Any]]
+from ..support.markup import Node, h
 
 # Outlines on a 24 by 24 grid, drawn here so that the page asks no other host for them.
 _ICONS = {
@@ -44,51 +44,6 @@ _ICONS = {
 def asset(name: str) -> str:
     """The text of a script or style sheet in ``ui/assets``."""
     return (Path(__file__).parent / "assets" / name).read_text(encoding="utf-8")
-
-
-def h(selector: str, *children: Any, **attributes: Any) -> Node:
-    """An element, such as ``h("button.primary", "Apply", on_click=("apply", 3))``.
-
-    Parameters
-    ----------
-    selector : str
-        The tag and its classes, joined by dots.
-    children
-        Text, elements, or iterables of them. None and False are skipped.
-    attributes
-        Underscores become hyphens. None leaves one out, and so does False except for
-        ``aria_*``. ``key`` keeps an element, with its focus, when its siblings change.
-        ``on_*`` names an action and its first arguments; see `Surface`.
-    """
-    tag, classes = _split(selector)
-    plain = {"class": classes} if classes else {}
-    for name, value in attributes.items():
-        if isinstance(value, bool) and name.startswith("aria"):
-            value = "true" if value else "false"
-        if value is not None and value is not False:
-            plain[name.replace("_", "-")] = value
-    return tag, plain, flatten(children)
-
-
-@lru_cache(maxsize=1024)
-def _split(selector: str) -> tuple[str, str]:
-    tag, *classes = selector.split(".")
-    return tag or "div", " ".join(classes)
-
-
-def flatten(children: Iterable[Any]) -> list[Any]:
-    """Text and elements in one list."""
-    flat = []
-    for child in children:
-        if isinstance(child, str) or (
-            isinstance(child, tuple) and len(child) == 3 and isinstance(child[1], dict)
-        ):
-            flat.append(child)
-        elif isinstance(child, Iterable):
-            flat += flatten(child)
-        elif child is not None and child is not False:
-            flat.append(str(child))
-    return flat
 
 
 @lru_cache

@@ -5,7 +5,8 @@ from typing import Any
 import panel as pn
 
 from ..state.explorer import ExplorerState
-from .markup import Node, h, icon, icon_button
+from ..support.markup import Node, h
+from .markup import icon, icon_button
 from .surface import Surface
 
 

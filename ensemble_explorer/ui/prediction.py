@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import panel as pn
 
-from ..errors import DataError
-from ..model.numbers import Floats
 from ..model.outputs import Output
 from ..state.explorer import ExplorerState
 from ..state.features import MOST_LANES
-from .markup import Node, h, icon, icon_button, select
+from ..support.errors import DataError
+from ..support.markup import Node, h
+from ..support.numbers import Floats
+from .markup import icon, icon_button, select
 from .surface import Surface
 from .words import difference, is_change
 

@@ -11,7 +11,8 @@ from ..search.progress import Progress
 from ..search.results import Blocker, SearchResult
 from ..state.changes import changed_features
 from ..state.search import SearchState
-from .markup import Node, h, icon, icon_button
+from ..support.markup import Node, h
+from .markup import icon, icon_button
 from .words import counted, difference, has_room
 
 _VARIETIES = {"fewer": "Fewer changes", "alternatives": "Alternatives"}

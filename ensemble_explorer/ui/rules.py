@@ -7,15 +7,15 @@ import numpy as np
 import panel as pn
 import param
 
-from ..errors import DataError
 from ..plots.rules import fidelity_plot
 from ..plots.shapes import Shapes
 from ..rules.extraction import rule_fidelity
 from ..state.explorer import ExplorerState
 from ..state.rules import RuleState
+from ..support.errors import DataError
+from ..support.markup import h
 from . import rules_bars, sliders
 from .board import Board, Drawing, Viewport
-from .markup import h
 from .notice import with_notice
 from .rules_cards import RuleCards, Stack
 from .surface import Actions, Slide, Surface

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from ..model.numbers import format_number
 from ..rules.paths import count_paths
 from ..rules.wording import percent, scale_sentence, signed_text, sum_text
 from ..state.explorer import Step
 from ..state.rules import Listing, RuleState
-from .markup import Node, h, icon, icon_button, select
+from ..support.markup import Node, h
+from ..support.numbers import format_number
+from .markup import icon, icon_button, select
 from .words import counted, difference, is_change, typed
 
 SIZES = (10, 25, 50, 100, 250, None)

@@ -9,8 +9,9 @@ from ..plots.axis import axis_of
 from ..plots.shapes import Ink, Shapes
 from ..rules.wording import percent, signed_text
 from ..state.rules import Listing, RuleState
+from ..support.markup import Node, h
 from .board import Drawing, Viewport
-from .markup import Node, box, h, icon
+from .markup import box, icon
 from .sliders import slider
 from .words import counted
 

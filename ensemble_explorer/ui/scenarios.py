@@ -10,9 +10,7 @@ from typing import Any, Literal
 import panel as pn
 import param
 
-from ..errors import DataError
 from ..model import scenario_files
-from ..model.saving import csv_text
 from ..model.scenarios import (
     MAX_NAME_LENGTH,
     Goal,
@@ -26,7 +24,10 @@ from ..model.scenarios import (
 from ..search.results import SearchResult
 from ..state.explorer import ExplorerState
 from ..state.jobs import Job
-from .markup import Node, asset, checkbox, h, icon, icon_button, select
+from ..support.errors import DataError
+from ..support.files import csv_text
+from ..support.markup import Node, h
+from .markup import asset, checkbox, icon, icon_button, select
 from .notice import with_notice
 from .reporting.document import report_text, row_name
 from .scenarios_address import current_scenario, go_to, misfit_message

@@ -5,10 +5,10 @@ from typing import Any
 
 import panel as pn
 
-from ..errors import DataError, ExplorerError
 from ..model.scenario_files import link_text, parse_link, scenarios_in
 from ..model.scenarios import Goal, Scenario, checked_scenarios, fitted
 from ..state.explorer import VIEWS, ExplorerState
+from ..support.errors import DataError, ExplorerError
 from .markup import asset
 
 _PAUSE = 0.25
@@ -77,7 +77,7 @@ class AddressBar(pn.custom.JSComponent):
                 "compared": [name for name in document["compared"] if name in model.outputs],
                 "costs": {n: cost for n, cost in document["costs"].items() if n in model.names},
             }
-        except (KeyError, TypeError, ValueError, AttributeError):
+        except KeyError, TypeError, ValueError, AttributeError:
             raise DataError("The link's scenario is damaged; ask for it again.") from None
         scenario, misfits = fitted(saved, model)
         go_to(state, scenario, **others)

@@ -6,9 +6,10 @@ from typing import Any
 
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
-from ..model.numbers import Floats
 from ..model.scenarios import Scenario
-from .markup import Node, h, icon
+from ..support.markup import Node, h
+from ..support.numbers import Floats
+from .markup import icon
 from .words import counted, difference, limit_phrases
 
 _MOST_ROWS = 100

@@ -4,11 +4,12 @@ from typing import Any
 
 import panel as pn
 
-from ..errors import ConstraintError
 from ..state.explorer import ExplorerState
 from ..state.search import Goal, SearchState
+from ..support.errors import ConstraintError
+from ..support.markup import Node, h
 from . import conditions
-from .markup import Node, checkbox, h, icon
+from .markup import checkbox, icon
 from .notice import with_notice
 from .results import result_card
 from .surface import Surface

@@ -7,13 +7,14 @@ from weakref import WeakValueDictionary
 import panel as pn
 import param
 
-from ..errors import ExplorerError, suggestion
 from ..importers.loading import load
 from ..state.explorer import ExplorerState
 from ..state.jobs import TIME_LIMIT
+from ..support.errors import ExplorerError, suggestion
+from ..support.markup import Node, h
 from .features import FeatureView
 from .heatmap import HeatMapView
-from .markup import Node, h, icon, icon_button
+from .markup import icon, icon_button
 from .notice import notice
 from .prediction import PredictionView
 from .rules import RuleView
@@ -62,7 +63,7 @@ def explore(
     theme: Literal["auto", "light", "dark"] | None = None,
     height: int | None = None,
     home: str | None = None,
-) -> "Explorer":
+) -> Explorer:
     """Open a model in the explorer, which shows in a notebook and has ``.servable()``.
 
     Parameters

@@ -8,11 +8,11 @@ import pandas as pd
 
 from ..analysis.similar import differences, similar_rows
 from ..model.features import Point, Value, is_missing
-from ..model.numbers import Floats, format_number
 from ..plots.words import titled
 from ..state.explorer import ExplorerState
+from ..support.markup import Node, h
+from ..support.numbers import Floats, format_number
 from .computed import ComputedView
-from .markup import Node, h
 
 _COUNT = 5
 _ONE_SCREEN, _MOST_LINES = 20, 100

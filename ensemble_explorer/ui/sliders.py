@@ -4,7 +4,7 @@ from typing import Any
 
 from ..plots.axis import Axis, axis_of
 from ..state.explorer import ExplorerState
-from .markup import Node, h
+from ..support.markup import Node, h
 from .surface import Slide
 
 

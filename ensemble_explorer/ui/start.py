@@ -13,12 +13,13 @@ import panel as pn
 from ..data.demos import DEMOS
 from ..data.descriptions import describe
 from ..data.tables import read_table
-from ..errors import DataError, ExplorerError
 from ..importers.loading import load
 from ..importers.training import train
 from ..model.ensemble import Model
 from ..state.jobs import Job, Jobs
-from .markup import Node, asset, checkbox, h, icon, icon_button, select
+from ..support.errors import DataError, ExplorerError
+from ..support.markup import Node, h
+from .markup import asset, checkbox, icon, icon_button, select
 from .start_uploads import SUFFIXES, Uploads, without_folders
 from .surface import Surface
 

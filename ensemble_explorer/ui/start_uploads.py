@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from ..data.tables import TABLE_SUFFIXES
-from ..errors import DataError
 from ..importers.loading import MODEL_SUFFIXES, PICKLE_SUFFIXES
+from ..support.errors import DataError
 
 SUFFIXES = (*MODEL_SUFFIXES, *TABLE_SUFFIXES, ".toml")
 
@@ -43,7 +43,7 @@ class Uploads:
             return None  # The rest of a refused file.
         try:
             content = base64.b64decode(piece, validate=True)
-        except (binascii.Error, ValueError):
+        except binascii.Error, ValueError:
             content = None
         if (
             content is None

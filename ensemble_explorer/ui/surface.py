@@ -9,7 +9,8 @@ import panel as pn
 import param
 
 from ..plots.notebook import prepare_notebook
-from .markup import asset, flatten
+from ..support.markup import flatten
+from .markup import asset
 
 Actions = Mapping[str, Callable[..., Any]]
 Guard = Callable[[], AbstractContextManager[Any]]

@@ -1,9 +1,9 @@
 """The labels under a chart: as many as fit without touching."""
 
 from ..model.features import Value
-from ..model.numbers import Floats
 from ..plots.axis import Axis
-from .markup import Node, h
+from ..support.markup import Node, h
+from ..support.numbers import Floats
 
 # In pixels.
 _CHARACTER, _LONGEST, _OVERHANG = 6.3, 110, 10

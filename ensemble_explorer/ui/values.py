@@ -5,7 +5,8 @@ from typing import Any
 
 from ..model.features import Feature, Value, is_missing
 from ..state.explorer import ExplorerState
-from .markup import Node, h, select
+from ..support.markup import Node, h
+from .markup import select
 from .surface import Actions
 from .words import typed
 

@@ -9,11 +9,12 @@ from ..analysis.density import representative_cells
 from ..analysis.partial import is_plain_sum
 from ..analysis.shapley import Shares, shapley_shares
 from ..model.features import Point
-from ..model.numbers import Floats, format_number
 from ..plots.waterfall import Fall, falls
 from ..state.explorer import ExplorerState
+from ..support.markup import Node, h
+from ..support.numbers import Floats, format_number
 from .computed import ComputedView
-from .markup import Node, h, select
+from .markup import select
 
 _REFERENCES = {
     "average": "the average of the real rows",

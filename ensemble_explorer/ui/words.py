@@ -2,10 +2,10 @@
 
 from ..model.constraints import Constraints
 from ..model.features import Feature
-from ..model.numbers import format_number
 from ..model.outputs import Output
 from ..search.leeway import Leeway
-from .markup import Node, h
+from ..support.markup import Node, h
+from ..support.numbers import format_number
 
 _FEW_LOCKS = 4
 

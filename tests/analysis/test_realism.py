@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ensemble_explorer as ee
-from ensemble_explorer.analysis.orderings import find_orderings
+from ensemble_explorer.analysis.realism.orderings import find_orderings
 from ensemble_explorer.model.features import Feature
 from ensemble_explorer.model.relations import parse_relation
 from tests.random_models import every_point, random_model

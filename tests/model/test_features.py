@@ -6,7 +6,7 @@ import pytest
 
 import ensemble_explorer as ee
 from ensemble_explorer.model.features import Feature
-from ensemble_explorer.model.numbers import format_number, nearest_readable
+from ensemble_explorer.support.numbers import format_number, nearest_readable
 from tests.random_models import every_point, random_model
 
 

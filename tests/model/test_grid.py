@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import ensemble_explorer as ee
-from ensemble_explorer.errors import ModelError
 from ensemble_explorer.model.features import Feature
 from ensemble_explorer.model.grid import build_trees, regrid
+from ensemble_explorer.support.errors import ModelError
 from tests.random_models import every_point, random_model, random_raw_trees
 
 FEATURES = [Feature("x0"), Feature("x1")]

@@ -13,8 +13,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from ensemble_explorer import ExplorerError
-from ensemble_explorer.search import cluster, runner
-from ensemble_explorer.search.runner import run
+from ensemble_explorer.search.runtime import cluster, runner
+from ensemble_explorer.search.runtime.runner import run
 from tests.search import toy_search
 from tests.search.toy_search import Toy
 
@@ -113,7 +113,7 @@ def test_a_time_limit_leaves_a_true_bound(client):
 @pytest.mark.parametrize("fault", ["package", "version"])
 def test_a_worker_with_the_wrong_software_gives_a_clear_error(client, fault, monkeypatch):
     def hide(hidden):
-        name = "ensemble_explorer.search.cluster"
+        name = "ensemble_explorer.search.runtime.cluster"
         sys.modules.pop(name, None)
         if hidden:
             sys.modules[name] = None  # Importing it now fails as if it were not installed.

@@ -7,8 +7,8 @@ import pytest
 import xgboost
 
 import ensemble_explorer as ee
-from ensemble_explorer.analysis.realism import realism_of
-from ensemble_explorer.search import climbing, memory
+from ensemble_explorer.analysis.realism.judge import realism_of
+from ensemble_explorer.search.runtime import climbing, memory
 from tests.random_models import every_point, random_model
 from tests.search.brute_force import (
     KINDS,

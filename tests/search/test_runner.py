@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from ensemble_explorer import ExplorerError
-from ensemble_explorer.search import frontier, runner
-from ensemble_explorer.search.problem import Candidate
-from ensemble_explorer.search.runner import run
+from ensemble_explorer.search.compile.problem import Candidate
+from ensemble_explorer.search.runtime import frontier, runner
+from ensemble_explorer.search.runtime.runner import run
 from tests.search import toy_search
 from tests.search.toy_search import Toy
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import ensemble_explorer as ee
-from ensemble_explorer.search import engine, probes, runner
+from ensemble_explorer.search.compile.question import Question
 from ensemble_explorer.search.optimum import optimum_problem
-from ensemble_explorer.search.question import Question
+from ensemble_explorer.search.runtime import probes, runner
+from ensemble_explorer.search.runtime import walk as engine
 from tests.random_models import every_point, random_model
 
 

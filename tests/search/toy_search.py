@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ensemble_explorer.search.engine import Slice
-from ensemble_explorer.search.problem import Candidate, Partition
+from ensemble_explorer.search.compile.problem import Candidate, Partition
+from ensemble_explorer.search.runtime.walk import Slice
 
 FREE = 2
 

@@ -1,7 +1,7 @@
 import threading
 
-from ensemble_explorer.errors import DataError
 from ensemble_explorer.state.jobs import JOBS_PER_PROCESS, JOBS_PER_VISITOR, Jobs
+from ensemble_explorer.support.errors import DataError
 
 
 def until_cancelled(started):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ...errors import DataError, suggestion
+from ...support.errors import DataError, suggestion
 
 DEMOS = {
     "concrete": "Which mixture gives the strongest concrete?",

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from ...analysis._kernels import fill_segment_margins
-from ...model.compiling import inner_kernel, lean_kernel
-from ...model.numbers import Floats
 from ...model.trees import Ints, Trees
+from ...support.compiling import inner_kernel, lean_kernel
+from ...support.numbers import Floats
 from .criteria import TIE, evaluate, judge
 from .layout import NONE, Goal
 

@@ -1,7 +1,7 @@
 """Laying out a node with only what still matters in its domain, so deep nodes are small."""
 
-from ...model.compiling import inner_kernel
 from ...model.trees import Trees
+from ...support.compiling import inner_kernel
 from .factors import build_factor
 from .lanes import LANES, count_bits, filled, highest, highest_bit, load, raised, store
 from .layout import LOWEST, NONE, RETIRED, Goal, Space

@@ -1,7 +1,7 @@
 """Where to split a node, and which of its cells to try."""
 
-from ...model.compiling import inner_kernel
 from ...model.trees import Trees
+from ...support.compiling import inner_kernel
 from .lanes import at_least, count_bits, highest, load
 from .layout import LOWEST, NONE, Goal, Space
 

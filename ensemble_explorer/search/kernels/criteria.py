@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from ...model._kernels import find_leaf
-from ...model.compiling import inner_kernel
-from ...model.numbers import Floats
 from ...model.trees import Ints, Trees
+from ...support.compiling import inner_kernel
+from ...support.numbers import Floats
 from .layout import LOWEST, NONE, PLAIN, RANKED, SOFT_MAX, Goal
 
 # Scores closer than this share of their usual size are ties.

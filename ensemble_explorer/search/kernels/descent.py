@@ -1,7 +1,7 @@
 """Depth-first branch and bound."""
 
-from ...model.compiling import inner_kernel, lean_kernel
 from ...model.trees import Trees
+from ...support.compiling import inner_kernel, lean_kernel
 from .assembly import assemble
 from .branching import choose, clear_votes, vote_falls, vote_losses
 from .criteria import evaluate, judge, needed_value, row_floor, row_slack, value_of

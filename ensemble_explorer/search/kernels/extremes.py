@@ -1,7 +1,7 @@
 """The lowest and highest leaf below each node, for trees with more leaves than lanes."""
 
-from ...model.compiling import lean_kernel
 from ...model.trees import LEAF, Ints, Trees
+from ...support.compiling import lean_kernel
 
 
 @lean_kernel

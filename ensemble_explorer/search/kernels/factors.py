@@ -1,8 +1,8 @@
 """Turning a tree into lanes, edges and runs, for the current domain."""
 
 from ...model._kernels import goes_left
-from ...model.compiling import inner_kernel
 from ...model.trees import IN_SET, LEAF, Trees
+from ...support.compiling import inner_kernel
 from .lanes import LANES, at_least, filled, highest, load, lowest_bit, store
 from .layout import NONE, Goal, Space
 

@@ -29,8 +29,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.numbers import Floats
 from ...model.trees import Ints
+from ...support.numbers import Floats
 
 Records = NDArray[Any]
 

@@ -5,8 +5,8 @@ all their separate maxima, which bounds the row, falls as they come to agree. An
 each of the block's factors with a maximum of 0, so the bound is the sum of the blocks' peaks.
 """
 
-from ...model.compiling import inner_kernel
-from ...model.numbers import Floats
+from ...support.compiling import inner_kernel
+from ...support.numbers import Floats
 from .lanes import at_least, filled, highest, highest_bit, load, raised, store
 from .layout import LOWEST, Space
 from .narrowing import remove

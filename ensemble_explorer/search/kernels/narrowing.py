@@ -1,6 +1,6 @@
 """A child's domain: its parent's, less the branch not taken and all that follows from that."""
 
-from ...model.compiling import inner_kernel
+from ...support.compiling import inner_kernel
 from .lanes import at_least, filled, load, raised, store
 from .layout import NONE, PRESENT, Goal, Space
 

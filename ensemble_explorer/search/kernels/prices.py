@@ -4,8 +4,8 @@ Wherever a budget holds, adding ``price * (budget - its floor)`` to a row cannot
 price from 0 up therefore gives a true bound, and a good one gives a much lower bound.
 """
 
-from ...model.compiling import inner_kernel
 from ...model.trees import Trees
+from ...support.compiling import inner_kernel
 from .criteria import needed_value
 from .layout import LOWEST, NONE, Goal, Space
 

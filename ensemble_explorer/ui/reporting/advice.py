@@ -8,7 +8,7 @@ from ...model.features import Point
 from ...model.outputs import Output
 from ...search.results import SearchResult
 from ...state.changes import changed_features
-from ..markup import Node, h
+from ...support.markup import Node, h
 from ..scenarios_table import Column
 from ..words import counted, difference, has_room
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from ...model.ensemble import Model
 from ...model.features import Feature, Value, is_missing
-from ...model.numbers import Floats
 from ...model.scenarios import Scenario
 from ...plots.axis import Axis, axis_of
 from ...plots.profile import Profile, Scale, bar_heights
-from ..markup import Node, h
+from ...support.markup import Node, h
+from ...support.numbers import Floats
 from ..words import counted, is_change
 
 _MOST_CHARTS = 9

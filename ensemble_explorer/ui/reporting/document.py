@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.realism import realism_of
-from ...errors import ConstraintError, DataError
+from ...analysis.realism.judge import realism_of
 from ...model.constraints import Constraints
 from ...model.ensemble import Model
 from ...model.features import Point
 from ...model.scenarios import Scenario, checked_scenarios, unused_name
-from ...model.waiting import waiting
 from ...rules.extraction import extract_rules
 from ...search.optimum import optimize
 from ...search.results import SearchResult
-from ..markup import Node, asset, h
+from ...support.errors import ConstraintError, DataError
+from ...support.markup import Node, h, to_html
+from ...support.progress import waiting
+from ..markup import asset
 from ..scenarios_table import Column, column_of, comparison, differing_rows
 from ..words import counted, mostly_locked
 from .advice import Advice, advice_section, summary_table
@@ -81,7 +82,7 @@ def report_text(
         fitted = extract_rules(model, max_rules=rules, cancel=cancel)
         outputs = list(dict.fromkeys(charted))[:_MOST_RULE_LISTS]
         parts = (
-            _html(h("h3", model.output_info[index].quantity)) * (len(model.outputs) > 1)
+            to_html(h("h3", model.output_info[index].quantity)) * (len(model.outputs) > 1)
             + fitted.to_html(model.outputs[index], limit=rules)
             for index in outputs
         )
@@ -93,16 +94,8 @@ def report_text(
         '<meta http-equiv="Content-Security-Policy" '
         "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
         f"<title>{escape(title)}</title><style>{styles.replace(':host', ':root')}</style></head>"
-        f'<body><main class="root">{_html(h("div", body))}{lists}</main></body></html>\n'
+        f'<body><main class="root">{to_html(h("div", body))}{lists}</main></body></html>\n'
     )
-
-
-def _html(node: Node | str) -> str:
-    if isinstance(node, str):
-        return escape(node)
-    tag, attributes, children = node
-    written = "".join(f' {name}="{escape(str(value))}"' for name, value in attributes.items())
-    return f"<{tag}{written}>{''.join(map(_html, children))}</{tag}>"
 
 
 def _place_results(

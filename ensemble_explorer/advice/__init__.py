@@ -1,0 +1,1 @@
+"""Questions that take several queries, or a model of what the data supports."""

@@ -1,0 +1,1 @@
+"""What real rows look like, and the laws that they obey."""

@@ -1,0 +1,5 @@
+"""The arguments of the commands that check a model."""
+
+from .shared import Command
+
+COMMANDS: list[Command] = []

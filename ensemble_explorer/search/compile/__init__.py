@@ -1,0 +1,1 @@
+"""From a query to the arrays that the kernels search."""

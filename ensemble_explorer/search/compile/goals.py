@@ -1,0 +1,124 @@
+"""Collecting rows and criteria into the arrays that the kernels search."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...model.ensemble import Model
+from ...model.trees import LEAF, Ints
+from ...support.numbers import Floats
+from ..kernels.extremes import fill_extremes
+from ..kernels.lanes import LANES
+from ..kernels.layout import CRITERION, FACTOR, NONE, PLAIN, Goal
+from .aims import Aim
+
+# A row's terms: for some features, a number per segment.
+Terms = Mapping[int, Floats]
+
+_SAMPLED_NODES_PER_OUTPUT = 400
+
+
+class _Summary(NamedTuple):
+    """What every search of a model needs to know about its trees."""
+
+    feeds: Floats  # (outputs, trees): 1 where a tree adds to an output.
+    sizes: Floats  # (outputs,): roughly how much a margin varies.
+    scales: Floats  # (outputs,): the size of a margin made of small leaves only.
+    extremes: Ints
+
+
+def _summarise(model: Model) -> _Summary:
+    trees, outputs = model.trees, np.arange(len(model.base))[:, None]
+    feeds = (trees.output <= outputs) & (outputs < trees.output + trees.width)
+    sizes, scales = np.zeros((2, len(outputs)))
+    nodes = np.arange(
+        0, len(trees.feature), len(trees.feature) // (_SAMPLED_NODES_PER_OUTPUT * len(outputs)) | 1
+    )
+    nodes = nodes[trees.feature[nodes] == LEAF]
+    owners = trees.roots.searchsorted(nodes, "right") - 1
+    for output, fed in enumerate(feeds):
+        own = fed[owners]
+        leaves = np.sort(np.abs(trees.value[nodes[own], output - trees.output[owners[own]]]))
+        if len(leaves := leaves[leaves > 0]):
+            sizes[output], scales[output] = (
+                fed.sum() * leaves[[len(leaves) // 2, len(leaves) // 10]]
+            )
+    folded = np.diff(trees.roots).max(initial=0) > 2 * LANES
+    extremes = np.empty((len(trees.feature) if folded else 0, trees.value.shape[1], 2), np.int32)
+    if folded:
+        fill_extremes(trees, extremes)
+    return _Summary(feeds.astype(np.float64), sizes, scales, extremes)
+
+
+class GoalBuilder:
+    """Criteria over a model's margins and segments. One with a ``weight`` bounds the score."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._summary = model.derived("search summary", lambda: _summarise(model))
+        self._weights: list[Floats] = []
+        self._terms: list[Terms] = []
+        self._criteria: list[tuple[int, int, int, int, float, float]] = []
+        self._budgets: list[int] = []
+        self._scale = 0.0
+
+    def add_aim(self, aim: Aim, level: float = 0.0, weight: float = 0.0) -> None:
+        """Require an aim's score to reach a level or, with weight 1, maximise it."""
+        self.add_margins(aim.weights, level, weight, aim.kind, aim.rank)
+
+    def add_margins(
+        self, weights: Floats, level: float, weight: float = 0.0, kind: int = PLAIN, rank: int = 0
+    ) -> None:
+        """Add a criterion over the rows ``weights @ margins``."""
+        first = len(self._weights)
+        self._criteria.append((kind, first, first + len(weights), rank, level, weight))
+        self._weights += list(weights)
+        self._terms += [{}] * len(weights)
+        if weight:
+            self._scale = float((np.abs(weights) @ self._summary.scales).max())
+
+    def add_terms(self, terms: Terms, level: float = 0.0, weight: float = 0.0) -> None:
+        """Add a criterion over one row of terms."""
+        first = len(self._weights)
+        self._budgets.append(len(self._criteria))
+        self._criteria.append((PLAIN, first, first + 1, 0, level, weight))
+        self._weights.append(np.zeros(len(self._model.base)))
+        self._terms.append(terms)
+        if weight:
+            self._scale = 1e-3
+
+    def build(
+        self, allowed: NDArray[np.bool_], verified: list[int], home: Ints | None, max_changes: int
+    ) -> Goal:
+        """The goal; see `Goal` for the arguments."""
+        summary, weights = self._summary, np.array(self._weights)
+        n_features, sizes = len(self._model.features), np.abs(weights) @ summary.sizes
+        terms_at, parts, count = np.full((len(weights), n_features), NONE, np.int32), [], 0
+        for row, terms in enumerate(self._terms):
+            for feature, values in terms.items():
+                terms_at[row, feature], count = count, count + len(values)
+                parts.append(values)
+                sizes[row] += np.abs(values).mean()
+        rows, trees = (np.abs(weights) @ summary.feeds).nonzero()
+        factors = np.empty(len(rows), FACTOR)
+        factors["row"], factors["tree"] = rows, trees
+        is_verified = np.zeros(n_features, np.bool_)
+        is_verified[verified] = True
+        return Goal(
+            allowed=allowed,
+            base=self._model.base,
+            weights=weights,
+            sizes=np.where(sizes > 0, sizes, 1.0),
+            terms=np.concatenate(parts) if parts else np.empty(0),
+            terms_at=terms_at,
+            factors=factors,
+            criteria=np.array(self._criteria, CRITERION),
+            budgets=np.array(self._budgets, np.int32),
+            extremes=summary.extremes,
+            verified=is_verified,
+            home=np.empty(0, np.int32) if home is None else home,
+            max_changes=int(max_changes),
+            scale=self._scale,
+        )

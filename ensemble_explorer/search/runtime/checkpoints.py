@@ -1,0 +1,82 @@
+"""A search's open partitions and best candidate, in a file to resume from."""
+
+import hashlib
+import io
+import os
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from ...support.errors import DataError
+from ...support.files import write_atomically
+from ..compile.problem import Candidate, Partition, Problem
+from .frontier import Frontier
+
+FORMAT_VERSION = 1
+
+_DAMAGE = (KeyError, ValueError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+class Checkpoint:
+    """The checkpoint file of one search: a NumPy archive without pickles."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], problem: Problem, partitions: list[Partition]
+    ) -> None:
+        self._path = Path(path).expanduser()
+        self._problem = problem
+        self._width = max((len(partition.domain) for partition in partitions), default=0)
+        digest = hashlib.sha256(problem.fingerprint.encode())
+        for partition in partitions:
+            digest.update(partition.domain.tobytes())
+        self._question = digest.hexdigest()
+
+    def write(self, frontier: Frontier) -> None:
+        """Replace the file in one step."""
+        partitions = frontier.unfinished()
+        domains = np.array([partition.domain for partition in partitions], np.uint8)
+        content = io.BytesIO()
+        np.savez_compressed(
+            content,
+            checkpoint_version=FORMAT_VERSION,
+            question=self._question,
+            domains=domains.reshape(len(partitions), self._width),
+            bounds=np.array([partition.bound for partition in partitions], np.float64),
+            score=frontier.score,
+            cell=np.empty(0, np.int32) if frontier.best is None else frontier.best.cell,
+        )
+        write_atomically(self._path, content.getvalue())
+
+    def resume(self, fresh: Frontier) -> Frontier:
+        """Where the search had got to, or ``fresh`` if there is no file yet."""
+        if not self._path.exists():
+            return fresh
+        try:
+            with self._path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
+                self._check_header(int(saved["checkpoint_version"]), str(saved["question"]))
+                domains = saved["domains"].astype(np.uint8).reshape(-1, self._width or 1)
+                partitions = [
+                    Partition(domain, float(bound))
+                    for domain, bound in zip(domains, saved["bounds"], strict=True)
+                ]
+                best = Candidate(float(saved["score"]), saved["cell"].astype(np.int32))
+        except _DAMAGE:
+            raise self._refusal("is not a checkpoint, or is damaged") from None
+        except OSError as error:
+            raise self._refusal(f"cannot be read ({error.strerror})") from None
+        if not best.score > fresh.score:
+            return Frontier(partitions, fresh.best)
+        if not self._problem.allows(best.cell):
+            raise self._refusal("is damaged")
+        return Frontier(partitions, best)
+
+    def _check_header(self, version: int, question: str) -> None:
+        if version != FORMAT_VERSION:
+            raise self._refusal(f"is a checkpoint of format {version}, not {FORMAT_VERSION}")
+        if question != self._question:
+            raise self._refusal("is the checkpoint of a search with another model, goal or limits")
+
+    def _refusal(self, cause: str) -> DataError:
+        return DataError(f"{str(self._path)!r} {cause}; name another file to start afresh.")

@@ -1,0 +1,1 @@
+"""What every layer leans on: errors, compiling, atomic files, progress and numbers."""
