@@ -6,9 +6,7 @@ from .analysis.realism.judge import realism_of as realism_of
 from .analysis.shapley import contributions as contributions
 from .analysis.similar import similar_rows as similar_rows
 from .data.tables import read_table as read_table
-from .importers.demos import demo as demo
 from .importers.loading import load as load
-from .importers.training import train as train
 from .model.combining import combine as combine
 from .model.constraints import Constraints as Constraints
 from .model.ensemble import Model as Model
@@ -35,6 +33,8 @@ from .support.errors import ConstraintError as ConstraintError
 from .support.errors import DataError as DataError
 from .support.errors import ExplorerError as ExplorerError
 from .support.errors import ModelError as ModelError
+from .training.demos import demo as demo
+from .training.train import train as train
 from .ui.features import FeatureView as FeatureView
 from .ui.heatmap import HeatMapView as HeatMapView
 from .ui.prediction import PredictionView as PredictionView

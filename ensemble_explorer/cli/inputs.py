@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..data.demos import DEMOS
-from ..importers.demos import demo
 from ..importers.loading import load
 from ..model.combining import combine
 from ..model.ensemble import Model
 from ..server.table_options import table_options
 from ..support.errors import DataError
+from ..training.demos import DEMOS, demo
 
 
 def open_model(args: Namespace) -> Model:

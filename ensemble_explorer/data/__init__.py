@@ -1,1 +1,1 @@
-"""Reading tables and descriptions, training a default model, and the demos."""
+"""Reading tables, and the descriptions that go with models."""

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
-from ..data.demos import DEMOS, demo_files
 from ..data.descriptions import describe
 from ..data.tables import TABLE_SUFFIXES
 from ..importers.loading import MODEL_SUFFIXES, PICKLE_SUFFIXES, load
-from ..importers.training import train
 from ..model.combining import combine
 from ..model.ensemble import Model
 from ..support.errors import DataError, ExplorerError, ModelError, listing, suggestion
+from ..training.demos import DEMOS, demo_files
+from ..training.train import train
 from ..ui.start_uploads import without_folders
 from .table_options import table_options, training_options
 

@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 import panel as pn
 from panel.io.resources import LOCAL_DIST
 
-from ..importers.demos import demo
 from ..model.ensemble import Model
 from ..support.errors import DataError, ExplorerError
+from ..training.demos import demo
 from ..ui.shell import explore
 from ..ui.start import Listed, StartPage
 from .catalogue import Catalogue

@@ -10,15 +10,15 @@ from urllib.parse import urlencode
 import pandas as pd
 import panel as pn
 
-from ..data.demos import DEMOS
 from ..data.descriptions import describe
 from ..data.tables import read_table
 from ..importers.loading import load
-from ..importers.training import train
 from ..model.ensemble import Model
 from ..state.jobs import Job, Jobs
 from ..support.errors import DataError, ExplorerError
 from ..support.markup import Node, h
+from ..training.demos import DEMOS
+from ..training.train import train
 from .markup import asset, checkbox, icon, icon_button, select
 from .start_uploads import SUFFIXES, Uploads, without_folders
 from .surface import Surface

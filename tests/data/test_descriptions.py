@@ -4,8 +4,8 @@ import pytest
 import xgboost
 
 import ensemble_explorer as ee
-from ensemble_explorer.data.demos import DEMOS, demo_files
 from ensemble_explorer.data.descriptions import describe
+from ensemble_explorer.training.demos import DEMOS, demo_files
 
 
 @pytest.mark.parametrize("name", DEMOS)

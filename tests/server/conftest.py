@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from ensemble_explorer.data.demos import demo_files
+from ensemble_explorer.training.demos import demo_files
 
 
 @pytest.fixture(scope="session")

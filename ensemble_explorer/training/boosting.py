@@ -10,13 +10,13 @@ import pandas as pd
 import xgboost
 from numpy.typing import NDArray
 
+from ..data.names import match_names
+from ..data.recipes import ATTRIBUTE, recipe_text
 from ..support.errors import DataError, listing, suggestion
 from ..support.numbers import Floats
 from ..support.progress import waiting
 from .inputs import Inputs, choose_inputs, find_leaks
-from .names import match_names
 from .outcomes import Outcomes
-from .recipes import ATTRIBUTE, recipe_text
 
 MIN_ROWS = 20
 

@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 from ..data.tables import read_table
+from ..importers.loading import load
 from ..model.ensemble import Model
 from ..support.errors import ModelError
 from ..support.files import write_atomically
 from ..support.progress import waiting
-from .loading import load
 
 
 def train(
@@ -56,7 +56,7 @@ def train(
     if file_format not in ("json", "ubj"):
         raise ModelError(f"Cannot save the model as {save}; end the name in .json or .ubj.")
     with waiting("Preparing the table"):
-        from ..data.training import fit_booster
+        from .boosting import fit_booster
 
         if not isinstance(table, pd.DataFrame):
             path, table = table, read_table(table, **(table_options or {}))

@@ -1,0 +1,1 @@
+"""A model from a table, and the demos."""
