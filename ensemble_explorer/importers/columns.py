@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..data.names import match_names
 from ..model.features import Feature, Value
+from ..model.labels import label_key
 from ..support.errors import DataError, listing
 from .imported import Peek
 
@@ -22,18 +23,6 @@ def named_columns(names: Sequence[str], table: pd.DataFrame | None) -> dict[str,
 def peeked_column(peek: Peek, name: str) -> pd.Series | None:
     """One column of the user's table, if there is such a column."""
     return named_columns([name], peek()).get(name)
-
-
-def label_key(label: Value) -> str | float:
-    """What is left of a label after a trip through a CSV file: 1, "1" and 1.0 are the same."""
-    text = str(label).strip()
-    if text.casefold() in ("true", "false"):
-        return float(text.casefold() == "true")
-    try:
-        number = float(text)
-    except ValueError:
-        return text
-    return number if abs(number) < 2**53 else text
 
 
 def as_levels(feature: Feature, column: pd.Series) -> pd.Series:

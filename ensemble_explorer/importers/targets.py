@@ -9,9 +9,10 @@ import pandas as pd
 from ..data.names import match_names
 from ..model.ensemble import Model
 from ..model.features import Value
+from ..model.labels import label_key
+from ..model.outcomes import outcome_column
 from ..support.errors import DataError, suggestion
 from ..support.numbers import Floats
-from .columns import label_key
 from .imported import UNNAMED_OUTPUT, plain_labels
 
 _SAMPLE = 2_000
@@ -42,6 +43,8 @@ def with_target(model: Model, target: str | None) -> Model:
         return model
     sample = sampled(model.data)
     predictions = model.predict(sample).reshape(len(sample), -1)
+    if outcome_column(replace(model, target="any"), 0) is None:
+        return _with_column_per_output(model, predictions, sample[others], target)
     if target is None:
         shares = {
             n: explained_share(model, predictions, sample[n]) for n in others[:_MAX_CANDIDATES]
@@ -52,6 +55,28 @@ def with_target(model: Model, target: str | None) -> Model:
             return model
     classes = _classes(model, predictions, sample[target])
     return _named_outputs(model, target, classes)
+
+
+def _with_column_per_output(
+    model: Model, predictions: Floats, candidates: pd.DataFrame, target: str | None
+) -> Model:
+    """For several targets: each output takes the column that it explains best, if any."""
+    outputs, shares = list(model.output_info), {}
+    for index in range(len(outputs)):
+        alone = _alone(model, index)
+        for name in candidates.columns[:_MAX_CANDIDATES]:
+            shares[index, name] = explained_share(alone, predictions[:, index], candidates[name])
+    for index, name in sorted(shares, key=shares.__getitem__, reverse=True):
+        is_free = outputs[index].column is None and all(o.column != name for o in outputs)
+        if shares[index, name] > 0 and is_free:
+            classes = _classes(_alone(model, index), predictions[:, [index]], candidates[name])
+            outputs[index] = replace(outputs[index], column=name, level=classes and classes[1])
+    return replace(model, output_info=tuple(outputs), target=target)
+
+
+def _alone(model: Model, index: int) -> Model:
+    output = replace(model.output_info[index], name="1")
+    return replace(model, output_info=(output,), base=model.base[[index]])
 
 
 def sampled(table: pd.DataFrame) -> pd.DataFrame:
@@ -141,4 +166,7 @@ def _named_outputs(model: Model, target: str, classes: tuple[Value, ...] | None)
         outputs = (
             replace(outputs[0], name=name, label=target if is_flag else f"{target} = {name}"),
         )
+    if classes:
+        levels = zip(outputs, classes[-len(outputs) :], strict=True)
+        outputs = tuple(replace(output, level=level) for output, level in levels)
     return replace(model, output_info=outputs, target=target if model.data is not None else None)

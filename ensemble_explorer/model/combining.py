@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ..support.errors import ModelError, listing
 from .ensemble import Model
 from .features import Feature
 from .grid import coarser_segments, regrid
+from .outcomes import outcome_column, outcome_level
 from .outputs import Output
 from .trees import IN_SET, LEAF, Trees
 
@@ -58,7 +60,29 @@ def combine(models: Mapping[str, Model] | Sequence[Model]) -> Model:
         return combined
     # A range that a model already has may be a declared one, which data must not replace.
     fitted = tuple(f if f.limits else f.fitted_to(donor.require_data("")[f.name]) for f in features)
-    return replace(combined, features=fitted, data=donor.data, target=donor.target)
+    data, outputs = _with_outcomes(donor.require_data(""), members, combined.output_info)
+    return replace(combined, features=fitted, output_info=outputs, data=data, target=donor.target)
+
+
+def _with_outcomes(
+    table: pd.DataFrame, members: list[Model], outputs: Sequence[Output]
+) -> tuple[pd.DataFrame, tuple[Output, ...]]:
+    """The table with each member's outcomes, and outputs that say where theirs are."""
+    sources = [(model, index) for model in members for index in range(len(model.outputs))]
+    located = []
+    for output, (model, index) in zip(outputs, sources, strict=True):
+        name, level = outcome_column(model, index), None
+        if name is not None and model.data is not None and name in model.data:
+            own, names = model.data[name], list(model.names)
+            if output.probability:
+                level = outcome_level(model, index, own)
+            if model.data[names].equals(table[names]):
+                while name in table and not table[name].equals(own):
+                    name = f"{name} ({output.name.partition(': ')[0]})"
+                table = table.assign(**{name: own})
+        is_known = name in table and (level is not None or not output.probability)
+        located.append(replace(output, column=name if is_known else None, level=level))
+    return table, tuple(located)
 
 
 def _shared(first: Feature, second: Feature) -> Feature:

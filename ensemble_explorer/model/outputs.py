@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -37,6 +37,9 @@ LINKS: dict[Link, Callable[[Floats], Floats]] = {
 }
 JOINT_LINKS = ("softmax", "sorted")
 
+# Outputs that say how uncertain another one is. No column holds their outcomes.
+SPREADS = ("variance", "log variance")
+
 
 @dataclass(frozen=True)
 class Output:
@@ -53,6 +56,10 @@ class Output:
         Outputs of one source model share a group; a joint link acts on the whole group.
     label, unit : str
         For display only.
+    column : str or None
+        The column of real outcomes, where the model's ``target`` does not say it.
+    level : optional
+        For a class, its label in that column, where the name does not say it.
     """
 
     name: str
@@ -61,6 +68,8 @@ class Output:
     group: int = 0
     label: str = ""
     unit: str = ""
+    column: str | None = None
+    level: Any = None
 
     @property
     def title(self) -> str:
