@@ -17,11 +17,11 @@ from ..model.features import Feature
 from ..support.errors import DataError
 from ..support.progress import waiting
 from .checking import check_against_source
-from .matching import with_spaces, with_table, without_table
+from .matching.tables import with_spaces, with_table, without_table
+from .matching.targets import with_class_titles, with_target
 from .sources import MODEL_SUFFIXES as MODEL_SUFFIXES
 from .sources import PICKLE_SUFFIXES as PICKLE_SUFFIXES
 from .sources import read_file, read_object
-from .targets import with_class_titles, with_target
 
 
 def load(

@@ -8,10 +8,12 @@ from typing import Any
 
 from ..model.ensemble import Model
 from ..support.errors import ModelError, listing
-from . import catboost, lightgbm, xgboost
+from .catboost import reading as catboost
 from .imported import Imported, Peek, distrusting, unsupported
+from .lightgbm import reading as lightgbm
 from .objects import load_pickle, load_skops
-from .ubjson import parse_ubjson
+from .xgboost import reading as xgboost
+from .xgboost.ubjson import parse_ubjson
 
 MAX_FILE_BYTES = 2**31
 
@@ -31,9 +33,9 @@ def read_object(source: Any, peek: Peek) -> Imported:
     if "catboost" in libraries and hasattr(source, "is_fitted"):
         return catboost.read_live(source, peek)
     if "sklearn" in libraries:
-        from . import estimators
+        from .sklearn import wrappers
 
-        return estimators.read_live(source, peek, read_object)
+        return wrappers.read_live(source, peek, read_object)
     raise unsupported(source)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..model.features import Feature, Value
-from ..support.errors import DataError, ModelError
-from .imported import damaged, plain_labels
+from ...model.features import Feature, Value
+from ...support.errors import DataError, ModelError
+from ..imported import damaged, plain_labels
 
 _DENSE_CODES = 1_000
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..model.features import Value
+from ...model.features import Value
 
 _CELLS_AT_ONCE = 4_000_000
 

@@ -13,14 +13,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.features import Feature, Value
-from ..model.grid import MAX_FEATURES, MAX_NODES, RawTrees
-from ..model.outputs import Link, Output
-from ..support.errors import ModelError
-from ..support.numbers import Floats
-from .catboost_trees import Nodes, nested_nodes, oblivious_nodes
-from .columns import named_columns
-from .imported import (
+from ...model.features import Feature, Value
+from ...model.grid import MAX_FEATURES, MAX_NODES, RawTrees
+from ...model.outputs import Link, Output
+from ...support.errors import ModelError
+from ...support.numbers import Floats
+from ..columns import named_columns
+from ..imported import (
     Imported,
     LeftSegments,
     Peek,
@@ -37,7 +36,8 @@ from .imported import (
     unknown_objective,
     value_outputs,
 )
-from .thresholds import cut_at_most_float32
+from ..thresholds import cut_at_most_float32
+from .nodes import Nodes, nested_nodes, oblivious_nodes
 
 Document = dict[str, Any]
 

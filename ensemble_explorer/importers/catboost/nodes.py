@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.numbers import Floats
-from .imported import damaged
+from ...support.numbers import Floats
+from ..imported import damaged
 
 Entries = list[dict[str, Any]]
 

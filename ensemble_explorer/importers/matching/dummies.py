@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..model.ensemble import Model
-from ..model.features import Feature, Value
-from ..model.grid import regrid
-from ..support.errors import DataError, listing
-from .columns import label_key
-from .imported import plain_labels
+from ...model.ensemble import Model
+from ...model.features import Feature, Value
+from ...model.grid import regrid
+from ...support.errors import DataError, listing
+from ..columns import label_key
+from ..imported import plain_labels
 
 _SEPARATORS = "_=.:- "
 _SEPARATOR = re.compile(f"[{re.escape(_SEPARATORS)}]")

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..data.names import match_names
-from ..model.ensemble import Model
-from ..model.features import Feature
-from ..model.grid import coarser_segments, regrid
-from ..support.errors import DataError, listing
-from .columns import as_levels
+from ...data.names import match_names
+from ...model.ensemble import Model
+from ...model.features import Feature
+from ...model.grid import coarser_segments, regrid
+from ...support.errors import DataError, listing
+from ..columns import as_levels
+from ..imported import Imported
 from .dummies import DummyGroup, find_groups, merge_groups
-from .imported import Imported
 from .targets import explained_share, sampled
 
 _MAX_CANDIDATES = 12

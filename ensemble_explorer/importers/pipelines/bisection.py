@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.numbers import Floats
+from ...support.numbers import Floats
 
 Ranks = NDArray[np.int64]
 

@@ -16,15 +16,15 @@ import pandas as pd
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from ..model.features import Feature, Segments, Value, is_missing
-from ..model.grid import regrid
-from ..support.errors import DataError, ExplorerError, ModelError
-from ..support.numbers import Floats
+from ...model.features import Feature, Segments, Value, is_missing
+from ...model.grid import regrid
+from ...support.errors import DataError, ExplorerError, ModelError
+from ...support.numbers import Floats
+from ..columns import label_key, named_columns
+from ..imported import Imported, Peek, feature_names, first_line, plain_labels, unfitted
 from .bisection import Bisection, run_together
-from .columns import label_key, named_columns
-from .imported import Imported, Peek, feature_names, first_line, plain_labels, unfitted
 from .lineage import Lineage, Tracer, is_idle, is_known, unknown_step
-from .pipeline_probe import InputColumn, Probe
+from .probe import InputColumn, Probe
 
 _SMALLEST = 5e-324
 _USUAL_FILLERS = ("missing", "missing_value")

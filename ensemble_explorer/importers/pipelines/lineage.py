@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn import compose, feature_selection, impute, pipeline, preprocessing
 
-from ..model.features import Value, is_missing
-from ..support.errors import ModelError
-from .imported import plain_labels
+from ...model.features import Value, is_missing
+from ...support.errors import ModelError
+from ..imported import plain_labels
 
 # Each column of these rises, or stays level, as its own input rises.
 _RISING = (

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn import compose, ensemble, feature_selection, multioutput, pipeline, preprocessing
 
-from ..model.combining import combine
-from ..model.ensemble import Model
-from ..model.outputs import Link
-from ..support.errors import ModelError
-from . import pipelines, sklearn
-from .imported import UNNAMED_OUTPUT, Imported, Peek, unfitted, unsupported, value_outputs
+from ...model.combining import combine
+from ...model.ensemble import Model
+from ...model.outputs import Link
+from ...support.errors import ModelError
+from ..imported import UNNAMED_OUTPUT, Imported, Peek, unfitted, unsupported, value_outputs
+from ..pipelines import reading as pipelines
+from . import reading as sklearn
 
 Reader = Callable[[Any, Peek], Imported]
 

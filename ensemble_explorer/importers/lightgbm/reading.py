@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
-from ..model.ensemble import Model
-from ..model.features import Feature
-from ..model.grid import RawTrees, coarser_segments, regrid
-from ..model.outputs import Link, Output
-from ..support.errors import ModelError
-from ..support.numbers import Floats
-from .imported import (
+from ...model.ensemble import Model
+from ...model.features import Feature
+from ...model.grid import RawTrees, coarser_segments, regrid
+from ...model.outputs import Link, Output
+from ...support.errors import ModelError
+from ...support.numbers import Floats
+from ..imported import (
     MAX_CATEGORY_TESTS,
     Imported,
     LeftSegments,
@@ -32,8 +32,8 @@ from .imported import (
     unknown_objective,
     value_outputs,
 )
-from .lightgbm_labels import labels_by_feature, seen_codes
-from .thresholds import cut_at_most, gap_as_missing, with_gap
+from ..thresholds import cut_at_most, gap_as_missing, with_gap
+from .labels import labels_by_feature, seen_codes
 
 Section = dict[str, str]
 

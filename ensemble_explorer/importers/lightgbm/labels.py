@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..model.features import Value
-from ..support.errors import ModelError
-from ..support.numbers import Floats
-from .columns import label_key, named_columns
-from .imported import Peek, checked_count, damaged
+from ...model.features import Value
+from ...support.errors import ModelError
+from ...support.numbers import Floats
+from ..columns import label_key, named_columns
+from ..imported import Peek, checked_count, damaged
 
 _MAX_PAIRINGS = 10_000_000
 _SAMPLE = 2_000

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
-from ..data.recipes import ATTRIBUTE
-from ..model.features import Feature
-from ..model.grid import RawTrees
-from ..model.outputs import Link, Output
-from ..support.errors import ModelError
-from ..support.numbers import Floats
-from .columns import peeked_column
-from .imported import (
+from ...data.recipes import ATTRIBUTE
+from ...model.features import Feature
+from ...model.grid import RawTrees
+from ...model.outputs import Link, Output
+from ...support.errors import ModelError
+from ...support.numbers import Floats
+from ..columns import peeked_column
+from ..imported import (
     MAX_OUTPUTS,
     Imported,
     LeftSegments,
@@ -35,9 +35,9 @@ from .imported import (
     unknown_objective,
     value_outputs,
 )
-from .thresholds import cut_below_float32, value_as_missing
+from ..thresholds import cut_below_float32, value_as_missing
+from .labels import categories_of
 from .ubjson import parse_ubjson
-from .xgboost_labels import categories_of
 
 Document = dict[str, Any]
 

@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn import dummy, ensemble, tree
 
-from ..model.ensemble import Model
-from ..model.features import Feature, is_missing
-from ..model.grid import MAX_NODES, RawTrees
-from ..model.outputs import Link, Output
-from ..support.errors import ModelError
-from ..support.numbers import Floats
-from .imported import (
+from ...model.ensemble import Model
+from ...model.features import Feature, is_missing
+from ...model.grid import MAX_NODES, RawTrees
+from ...model.outputs import Link, Output
+from ...support.errors import ModelError
+from ...support.numbers import Floats
+from ..imported import (
     Imported,
     LeftSegments,
     assemble,
@@ -29,7 +29,7 @@ from .imported import (
     unfitted,
     value_outputs,
 )
-from .thresholds import cut_at_most, cut_at_most_float32
+from ..thresholds import cut_at_most, cut_at_most_float32
 
 _TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 _FORESTS = (

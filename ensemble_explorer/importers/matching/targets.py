@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..data.names import match_names
-from ..model.ensemble import Model
-from ..model.features import Value
-from ..model.labels import label_key
-from ..model.outcomes import outcome_column
-from ..support.errors import DataError, suggestion
-from ..support.numbers import Floats
-from .imported import UNNAMED_OUTPUT, plain_labels
+from ...data.names import match_names
+from ...model.ensemble import Model
+from ...model.features import Value
+from ...model.labels import label_key
+from ...model.outcomes import outcome_column
+from ...support.errors import DataError, suggestion
+from ...support.numbers import Floats
+from ..imported import UNNAMED_OUTPUT, plain_labels
 
 _SAMPLE = 2_000
 _MAX_CANDIDATES = 200

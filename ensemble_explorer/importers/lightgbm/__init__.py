@@ -1,0 +1,1 @@
+"""LightGBM: Boosters, estimators and their files."""

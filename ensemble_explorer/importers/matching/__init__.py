@@ -1,0 +1,1 @@
+"""Matching a table to a model: its columns, labels, scale and outcomes."""

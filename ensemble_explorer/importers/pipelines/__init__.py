@@ -1,0 +1,1 @@
+"""Pipelines, as trees over the original columns."""

@@ -1,0 +1,1 @@
+"""scikit-learn: its tree models, and the wrappers around any library's."""

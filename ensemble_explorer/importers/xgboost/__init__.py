@@ -1,0 +1,1 @@
+"""XGBoost: Boosters, estimators and their files."""
