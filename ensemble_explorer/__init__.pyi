@@ -18,7 +18,7 @@ from .plots.dependence import plot_dependence as plot_dependence
 from .plots.dependence import plot_heat_map as plot_heat_map
 from .plots.rules import plot_rule_fidelity as plot_rule_fidelity
 from .plots.waterfall import plot_waterfall as plot_waterfall
-from .report import write_report as write_report
+from .report.writing import write_report as write_report
 from .rules.extraction import extract_rules as extract_rules
 from .rules.extraction import rule_fidelity as rule_fidelity
 from .rules.ruleset import RuleSet as RuleSet
@@ -35,15 +35,15 @@ from .support.errors import ExplorerError as ExplorerError
 from .support.errors import ModelError as ModelError
 from .training.demos import demo as demo
 from .training.train import train as train
-from .ui.features import FeatureView as FeatureView
-from .ui.heatmap import HeatMapView as HeatMapView
-from .ui.prediction import PredictionView as PredictionView
-from .ui.rules import RuleView as RuleView
-from .ui.scenarios import ScenarioView as ScenarioView
-from .ui.search import SearchPanel as SearchPanel
-from .ui.shell import Explorer as Explorer
-from .ui.shell import explore as explore
-from .ui.similar import SimilarRowsView as SimilarRowsView
-from .ui.waterfall import WaterfallView as WaterfallView
+from .ui.explain.heatmap import HeatMapView as HeatMapView
+from .ui.explain.similar import SimilarRowsView as SimilarRowsView
+from .ui.explain.waterfall import WaterfallView as WaterfallView
+from .ui.features.view import FeatureView as FeatureView
+from .ui.prediction.view import PredictionView as PredictionView
+from .ui.rules.view import RuleView as RuleView
+from .ui.scenarios.view import ScenarioView as ScenarioView
+from .ui.search.view import SearchPanel as SearchPanel
+from .ui.shell.explorer import Explorer as Explorer
+from .ui.shell.explorer import explore as explore
 
 __version__: str

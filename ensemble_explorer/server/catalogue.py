@@ -17,7 +17,7 @@ from ..model.ensemble import Model
 from ..support.errors import DataError, ExplorerError, ModelError, listing, suggestion
 from ..training.demos import DEMOS, demo_files
 from ..training.train import train
-from ..ui.start_uploads import without_folders
+from ..ui.start.uploads import without_folders
 from .table_options import table_options, training_options
 
 MAX_TOGETHER = 8

@@ -13,8 +13,8 @@ from panel.io.resources import LOCAL_DIST
 from ..model.ensemble import Model
 from ..support.errors import DataError, ExplorerError
 from ..training.demos import demo
-from ..ui.shell import explore
-from ..ui.start import Listed, StartPage
+from ..ui.shell.explorer import explore
+from ..ui.start.page import Listed, StartPage
 from .catalogue import Catalogue
 from .options import add_catalogue_arguments, catalogue_defaults
 

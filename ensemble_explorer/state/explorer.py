@@ -18,7 +18,6 @@ from ..support.numbers import Floats
 from .jobs import TIME_LIMIT, Jobs
 
 UNDO_DEPTH = 200
-VIEWS = ("features", "rules", "heatmap", "waterfall", "similar", "scenarios")
 _UNDONE = ("point", "constraints", "locked", "hidden", "costs", "row")
 
 
@@ -78,7 +77,7 @@ class ExplorerState(param.Parameterized):
     costs: Any = _Checked(doc="How much a move of each feature weighs in reaching a target.")
     row: Any = _Checked(doc="The data row last picked, counted from 0; None without data.")
 
-    view: Any = param.Selector(objects=list(VIEWS), doc="The open tab.")
+    view: Any = param.Selector(default="features", check_on_set=False, doc="The open view.")
     step: Any = param.ClassSelector(class_=Step, doc="The step that the rule view explains.")
     result: Any = param.Parameter(doc="The `SearchResult` on show, or None.")
     scenarios: Any = param.Parameter((), doc="The `Scenario`s that the visitor has kept.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from html import escape
+from pathlib import Path
 from typing import Any
 
 type Node = tuple[str, dict[str, Any], list[Any]]
@@ -80,3 +81,11 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Node:
         h("tbody", (h("tr", (h("td", cell, style=left) for cell in row)) for row in rows)),
         style="margin-left:0",
     )
+
+
+def beside(module: str, *names: str) -> str:
+    """The text of scripts or style sheets that lie beside a module, given by its ``__file__``."""
+    return "".join((Path(module).parent / name).read_text(encoding="utf-8") for name in names)
+
+
+THEME = beside(__file__, "theme.css")

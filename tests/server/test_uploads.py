@@ -3,7 +3,7 @@ import base64
 import pytest
 
 import ensemble_explorer as ee
-from ensemble_explorer.ui.start_uploads import Uploads
+from ensemble_explorer.ui.start.uploads import Uploads
 
 
 def piece(content):

@@ -21,7 +21,8 @@ def concrete():
 
 def open_tab(visit, model, name):
     tab = visit(lambda: ee.explore(model))
-    tab.page.get_by_role("button", name=name, exact=True).click()
+    for label in "Explain", name:
+        tab.page.get_by_role("button", name=label, exact=True).click()
     return tab, tab.page, tab.view.state
 
 
@@ -78,7 +79,7 @@ def test_the_waterfall_and_the_similar_rows_follow_the_point(visit, concrete):
 )
 def test_a_view_with_nothing_to_show_says_why(view, words):
     state = ee.ExplorerState(random_model(0, numeric=1, categorical=0))
-    surface = getattr(ee, view)(state).__panel__()
+    surface = getattr(ee, view)(state).body
     assert state.jobs.wait(60)
     surface.refresh()
     assert words in surface.tree

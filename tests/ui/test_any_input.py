@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ensemble_explorer as ee
-from ensemble_explorer.ui.surface import Surface
+from ensemble_explorer.ui.toolkit.surface import Surface
 from tests.random_models import every_point, random_model
 
 TEXTS = ["", " ", "0", "2", "3.5", "-1e9", "1e999", "nan", "50%", "1,5", "b", "missing", "x0 <= x1"]

@@ -162,7 +162,7 @@ def test_typing_keys_hovering_and_refusals(visit):
         "aria-current", "page"
     )
     assert state.step.feature == "fine_aggregate"
-    for name in ("Two inputs", "Why this value", "Similar rows", "Scenarios", "Inputs"):
+    for name in ("Explain", "Two inputs", "Why this value", "Similar rows", "Scenarios", "Inputs"):
         press(tab, name)
         expect(shown_prediction(tab)).to_be_in_viewport()
     expect(page.locator(".card")).to_have_count(2)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import ensemble_explorer as ee
 from ensemble_explorer.model.scenario_files import file_text, link_text
-from ensemble_explorer.ui.scenarios_address import AddressBar
+from ensemble_explorer.ui.shell.address import AddressBar
 from tests.random_models import every_point, random_model
 
 pytestmark = pytest.mark.browser

@@ -1,0 +1,1 @@
+"""The Explain tab: the waterfall, the heat map and the similar rows."""

@@ -1,0 +1,1 @@
+"""The Inputs tab: a chart for each feature."""

@@ -1,0 +1,272 @@
+"""The feature view: for every feature, what the prediction would be if it alone moved."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import panel as pn
+
+from ...analysis.density import representative_cells
+from ...plots.words import titled
+from ...state.explorer import ExplorerState
+from ...state.features import FeatureState
+from ...support.icons import icon
+from ...support.markup import Node, beside, h
+from ...wording.phrases import counted
+from ..search import limits
+from ..toolkit import sliders
+from ..toolkit.board import Board, Drawing, Viewport
+from ..toolkit.elements import icon_button, select
+from ..toolkit.notice import with_notice
+from ..toolkit.surface import Slide, Surface
+from . import values
+from .cards import Cards
+
+_MARGIN, _GAP = 16, 12
+_NARROWEST, _SHORTEST, _LANE = 292, 178, 52
+_EDITOR_WIDTH, _EDITOR_HEIGHT = 288, 380
+_ORDERS = [("influence", "By influence"), ("name", "By name"), ("model", "In model order")]
+
+
+class Grid(NamedTuple):
+    """Cards in rows; ``width`` and ``height`` include the gap after each."""
+
+    columns: int
+    width: int
+    height: int
+
+
+def fit_grid(count: int, viewport: Viewport, lanes: int) -> Grid:
+    """The largest cards with which all are in view or else, with scrolling, the most cards."""
+    width, height = viewport.width - 2 * _MARGIN + _GAP, viewport.height - (_MARGIN - _GAP)
+    shortest = _SHORTEST + _LANE * (lanes - 1)
+    most_columns, most_rows = max(1, width // _NARROWEST), max(1, height // shortest)
+    grids = [
+        Grid(columns, width // columns, max(shortest, min(height // rows, width // columns)))
+        for columns in range(1, most_columns + 1)
+        if (rows := math.ceil(max(count, 2) / columns)) <= most_rows
+    ]
+    crowded = Grid(most_columns, width // most_columns, max(shortest, height // most_rows))
+    return max(grids, key=lambda grid: min(grid.width / 1.6, grid.height), default=crowded)
+
+
+class FeatureView(pn.viewable.Viewer):
+    """A chart for each feature, in which it is dragged, locked and limited.
+
+    Attributes
+    ----------
+    options : FeatureState
+        The order, the search text and the overlay.
+    """
+
+    def __init__(self, state: ExplorerState) -> None:
+        super().__init__()
+        self.state, self.options = state, FeatureState(state)
+        self._hover: tuple[int, float] | None = None
+        self._editing: int | None = None
+        self._dragging = False
+        self._came_from: dict[int, int] = {}
+        self._toolbar = Surface(
+            self._render_toolbar,
+            {
+                "find": lambda text: self.options.param.update(query=text),
+                "order": lambda order: self.options.param.update(order=order),
+                "sort": self._sort_again,
+                "average": lambda: self.options.param.update(
+                    show_average=not self.options.show_average
+                ),
+                "show": self._show_again,
+            },
+            guard=state.reporting,
+            css=beside(__file__, "features.css") + limits.CSS,
+            sizing_mode="stretch_width",
+        )
+        self._board = Board(
+            self._draw,
+            {
+                "slide": self._slide,
+                "hover": self._hover_over,
+                "explain": self._explain,
+                "lock": self._toggle_lock,
+                "hide": lambda index: state.hide(state.model.names[index]),
+                "edit": self._toggle_editor,
+                "close_editor": self._close_editor,
+                **limits.actions(state),
+                **values.actions(state),
+            },
+            guard=state.reporting,
+            css=beside(__file__, "features.css") + limits.CSS,
+        )
+        self.body = pn.Column(self._toolbar, self._board, sizing_mode="stretch_both", margin=0)
+        watched = [
+            "point",
+            "constraints",
+            "hidden",
+            "output",
+            "compared",
+            "costs",
+            "realism",
+            "result",
+        ]
+        state.param.watch(self._refresh, watched)
+        self.options.param.watch(lambda *_: self._board.rewind(), ["order", "query"])
+        self.options.param.watch(self._refresh, ["order", "query", "show_average", "averages"])
+
+    def __panel__(self) -> pn.Column:
+        return with_notice(self.state, self.body, min_height=420)
+
+    def _refresh(self, *_: Any) -> None:
+        self._board.refresh()
+        if not self._dragging:
+            self._toolbar.refresh()
+
+    def _draw(self, viewport: Viewport) -> Drawing:
+        state, options = self.state, self.options
+        shown, scales = options.shown(), options.scales(may_shrink=not self._dragging)
+        grid = fit_grid(len(state.model.features) - len(state.hidden), viewport, len(scales))
+        cards = Cards(
+            state,
+            options.profile,
+            scales,
+            options.realistic,
+            options.shown_averages,
+            grid.width - _GAP,
+            grid.height - _GAP,
+        )
+        # Cards just out of sight are there too, so that Tab can reach them.
+        rows = math.ceil(len(shown) / grid.columns)
+        first = max(viewport.top - _MARGIN, 0) // grid.height
+        stop = (viewport.top + viewport.height + _MARGIN) // grid.height + 1
+        top = first * grid.height
+        overlay: list[Any] = [] if shown else [h("p.empty", "No input to show.")]
+        for place, index in enumerate(shown[first * grid.columns : stop * grid.columns]):
+            row, column = divmod(place, grid.columns)
+            x, y = _MARGIN + column * grid.width, row * grid.height
+            overlay.append(cards.card(index, x, y, editing=index == self._editing))
+            if index == self._editing:
+                in_window = viewport._replace(top=viewport.top - top)
+                overlay.append(limits.editor(state, index, _editor_place(x, y, grid, in_window)))
+            elif self._hover and self._hover[0] == index:
+                overlay.append(cards.tooltip(index, self._hover[1], x, y, viewport.width))
+        total = max(rows * grid.height + _MARGIN - _GAP, viewport.height)
+        window = min(total, ((viewport.height + 2 * _MARGIN) // grid.height + 2) * grid.height)
+        state.learn_realism()  # Only now, so that it cannot hold up the first picture.
+        return Drawing(total, top, window, cards.shapes, overlay)
+
+    def _render_toolbar(self) -> Node:
+        state, options = self.state, self.options
+        features, output = state.model.features, state.model.output_info[state.output_index]
+        hidden = [(i, f.title) for i, f in enumerate(features) if f.name in state.hidden]
+        several = bool(state.compared - {state.output})
+        subject = "Each prediction" if several else titled(output)
+        return h(
+            ".toolbar",
+            h(
+                "label.find",
+                icon("search"),
+                h(
+                    "input",
+                    type="search",
+                    value=options.query,
+                    placeholder=f"Find in {counted(len(features), 'input')}",
+                    aria_label="Find an input",
+                    on_input=("find",),
+                ),
+            ),
+            select("Order of inputs", _ORDERS, options.order, on_change=("order",)),
+            icon_button(
+                "sort",
+                "Sort again from here",
+                on_click=("sort",),
+                disabled=not options.order_is_stale,
+            ),
+            bool(hidden)
+            and select(
+                "Show a hidden input",
+                [("", f"{len(hidden)} hidden"), ("all", "Show all"), *hidden],
+                "",
+                on_change=("show",),
+                key="hidden",
+            ),
+            h(
+                ".legend.grow",
+                h("span.clip", h("b", subject), " would be"),
+                h("span", h("i.up"), "higher"),
+                h("span", h("i.down"), "lower"),
+                h("span", h("i.now"), "now"),
+                state.result is not None and h("span", h("i.found"), "search result"),
+                state.model.data is not None
+                and [
+                    h("span", h("i.faded"), "unrealistic", title="Unlike any real row"),
+                    h("span", h("i.rows"), "real data", title="Where the real rows lie"),
+                ],
+            ),
+            state.model.data is not None
+            and h(
+                "button",
+                h("i.average-key"),
+                "Averaging…" if options.show_average and options.averages is None else "Average",
+                title=f"Overlay the prediction averaged over {self._averaged_rows} "
+                "(partial dependence)",
+                aria_pressed=options.show_average,
+                on_click=("average",),
+            ),
+        )
+
+    @cached_property
+    def _averaged_rows(self) -> str:
+        model = self.state.model
+        count = len(representative_cells(model))
+        everything = count == len(model.data_cells)
+        return f"all {count:,} real rows" if everything else f"a sample of {count:,} real rows"
+
+    def _sort_again(self) -> None:
+        self.options.sort_again()
+        self._board.rewind()
+        self._board.refresh()
+
+    def _show_again(self, choice: str) -> None:
+        if choice == "all":
+            self.state.hidden = ()
+        elif choice:
+            self.state.hide(self.state.model.names[int(choice)], False)
+
+    def _slide(self, index: int, step: Slide) -> None:
+        starting, before = step.gesture != self.state.gesture, int(self.state.cell[index])
+        self._hover, self._dragging = None, True
+        try:
+            sliders.slide(self.state, index, step)
+        finally:
+            self._dragging = not step.done
+        if starting and self.state.cell[index] != before:
+            self._came_from[index] = before
+        if step.done:
+            self._toolbar.refresh()
+
+    def _hover_over(self, index: int, place: list[float] | None) -> None:
+        self._hover = None if place is None else (index, place[0])
+
+    def _explain(self, index: int) -> None:
+        self._hover = None
+        step = self.options.step_into(index, self._came_from.get(index))
+        self.state.param.update(step=step, view="rules")
+
+    def _toggle_lock(self, index: int) -> None:
+        name = self.state.model.names[index]
+        self.state.lock(name, name not in self.state.locked)
+
+    def _toggle_editor(self, index: int) -> None:
+        self._editing = None if self._editing == index else index
+
+    def _close_editor(self, index: int) -> None:
+        if self._editing == index:
+            self._editing = None
+
+
+def _editor_place(x: int, y: int, grid: Grid, viewport: Viewport) -> str:
+    """Beside the card, so that its chart stays in view."""
+    left = x + grid.width - _GAP // 2
+    if left + _EDITOR_WIDTH > viewport.width:
+        left = max(x - _EDITOR_WIDTH - _GAP // 2, _MARGIN)
+    top = max(min(y, viewport.top + viewport.height - _EDITOR_HEIGHT), viewport.top)
+    return f"left:{left}px;top:{top}px;width:{_EDITOR_WIDTH}px"

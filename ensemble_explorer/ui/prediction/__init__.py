@@ -1,0 +1,1 @@
+"""The prediction, which is always in view."""

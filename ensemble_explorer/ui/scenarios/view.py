@@ -1,0 +1,320 @@
+"""The scenarios view: keep, compare, download, load, and make the report."""
+
+import base64
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import panel as pn
+import param
+
+from ...model import scenario_files
+from ...model.scenarios import (
+    MAX_NAME_LENGTH,
+    Goal,
+    Scenario,
+    checked_scenarios,
+    compare_scenarios,
+    fitted,
+    pick,
+    unused_name,
+)
+from ...report.comparison import COMPARISON_CSS, Column, column_of, comparison, differing_rows
+from ...report.document import report_text, row_name
+from ...search.results import SearchResult
+from ...state.explorer import ExplorerState
+from ...state.jobs import Job
+from ...support.errors import DataError
+from ...support.files import csv_text
+from ...support.icons import icon
+from ...support.markup import Node, beside, h
+from ...wording.phrases import counted
+from ..shell.address import current_scenario, go_to, misfit_message
+from ..toolkit.elements import checkbox, icon_button, select
+from ..toolkit.notice import with_notice
+from ..toolkit.surface import SCRIPT, Surface
+
+_FEW_FEATURES = 16
+_SEARCH_SECONDS = 10
+_ADVICE = {
+    "own": "Advise as searched",
+    "max": "Advise on the highest",
+    "min": "Advise on the lowest",
+    "": "Without new advice",
+}
+
+
+def _runs_between(result: SearchResult, kept: Sequence[Scenario]) -> bool:
+    """Whether it only leads from a kept best case to a kept worst, which is no advice."""
+    return any(one.point == result.point for one in kept) and any(
+        one.point == result.start and one.goal != result.goal for one in kept
+    )
+
+
+class FileSurface(Surface):
+    """A surface that also hands over files, and sends a chosen one to its action "load".
+
+    Files travel through the page's own connection, so a login covers them.
+    """
+
+    _esm = SCRIPT + beside(__file__, "scenarios.js")
+
+    def download(self, name: str, kind: str, text: str) -> None:
+        self._send_msg({"name": name, "kind": kind, "text": text})
+
+
+class ScenarioView(pn.viewable.Viewer):
+    """The kept scenarios (``state.scenarios``) beside the current point.
+
+    Parameters
+    ----------
+    state : ExplorerState
+    """
+
+    active: Any = param.Boolean(True, doc="Whether the view is in sight.")
+
+    def __init__(self, state: ExplorerState, **params: Any) -> None:
+        super().__init__(**params)
+        self.state = state
+        self._columns: list[Column] = []
+        self._only_differences = len(state.model.features) > _FEW_FEATURES
+        self._advice: Goal | Literal["own", ""] = "own"
+        self._removed: tuple[int, Scenario] | None = None
+        self.body = FileSurface(
+            self._render,
+            {
+                "keep": lambda form: self.keep(str(form["name"])),
+                "open": lambda name: go_to(state, pick(state.scenarios, name)),
+                "rename": self._rename,
+                "remove": self._remove,
+                "restore": self._restore,
+                "differences": lambda only: setattr(self, "_only_differences", bool(only)),
+                "advice": self._choose_advice,
+                "json": self._download_json,
+                "csv": self._download_csv,
+                "load": self._load,
+                "report": self._start_report,
+                "cancel": lambda: state.jobs.drop("report"),
+            },
+            guard=state.reporting,
+            css=COMPARISON_CSS + beside(__file__, "scenarios.css"),
+            sizing_mode="stretch_both",
+            min_height=320,
+        )
+        state.param.watch(self._refresh, ["point", "constraints", "output", "scenarios", "result"])
+        self.param.watch(self._refresh, "active")
+
+    def __panel__(self) -> pn.Column:
+        return with_notice(self.state, self.body)
+
+    def _refresh(self, *_: Any) -> None:
+        if self.active:
+            self.body.refresh()
+
+    @property
+    def _goal(self) -> Goal:
+        """The chosen direction of advice or, until one is chosen, the last one that was used."""
+        if self._advice == "max" or self._advice == "min":
+            return self._advice
+        last = self.state.result or next(reversed(self.state.scenarios), None)
+        return last.goal if last else "max"
+
+    def _free_name(self, name: str) -> str:
+        return unused_name(name, (scenario.name for scenario in self.state.scenarios))
+
+    def _set(self, scenarios: Sequence[Scenario]) -> None:
+        self.state.scenarios = tuple(checked_scenarios(self.state.model, scenarios))
+
+    def keep(self, name: str = "") -> None:
+        """Keep the current point, locks and limits. A name that is taken gets a number."""
+        name = self._free_name(name.strip() or f"Scenario {len(self.state.scenarios) + 1}")
+        self._set([*self.state.scenarios, current_scenario(self.state, name, self._goal)])
+
+    def _rename(self, old: str, new: str) -> None:
+        renamed = replace(pick(self.state.scenarios, old), name=str(new).strip())
+        self._set([renamed if one.name == old else one for one in self.state.scenarios])
+
+    def _remove(self, name: str) -> None:
+        kept = self.state.scenarios
+        self._removed = kept.index(scenario := pick(kept, name)), scenario
+        self.state.scenarios = tuple(one for one in kept if one is not scenario)
+
+    def _restore(self) -> None:
+        if self._removed:
+            (place, scenario), kept = self._removed, self.state.scenarios
+            back = replace(scenario, name=self._free_name(scenario.name))
+            self._set([*kept[:place], back, *kept[place:]])
+            self._removed = None
+
+    def _choose_advice(self, goal: Any) -> None:
+        self._advice = goal if goal in _ADVICE else "own"
+
+    def _everything(self) -> list[Scenario]:
+        """The kept scenarios, with the current one unless it is among them."""
+        kept = list(self.state.scenarios)
+        now = current_scenario(self.state, self._free_name("Now"), self._goal)
+        is_kept = any((one.point, one.limits) == (now.point, now.limits) for one in kept)
+        return kept if is_kept else [*kept, now]
+
+    def _download(self, ending: str, kind: str, text: str) -> None:
+        stem = re.sub(r"\W+", "-", self.state.model.name).strip("-").lower()[:60] or "model"
+        self.body.download(f"{stem}-{ending}", kind, text)
+
+    def _download_json(self) -> None:
+        text = scenario_files.file_text(self.state.model, self._everything())
+        self._download("scenarios.json", "application/json", text)
+
+    def _download_csv(self) -> None:
+        table = compare_scenarios(self.state.model, self._everything())
+        # Excel needs the mark to read UTF-8.
+        text = "\ufeff" + csv_text(table.reset_index(allow_duplicates=True))
+        self._download("scenarios.csv", "text/csv", text)
+
+    def _load(self, name: str, encoded: str) -> None:
+        model, source = self.state.model, repr(str(name)[:80])
+        document = scenario_files.parse_file(base64.b64decode(encoded), source)
+        kept, misfits = list(self.state.scenarios), []
+        for saved in scenario_files.scenarios_in(document):
+            if set(saved.point).isdisjoint(model.names):
+                raise DataError(f"{source} is for another model: none of its inputs is here.")
+            scenario, faults = fitted(saved, model)
+            misfits += faults
+            if scenario not in kept:
+                kept.append(replace(scenario, name=unused_name(saved.name, (s.name for s in kept))))
+        self._set(kept)
+        if misfits:
+            self.state.tell(misfit_message(source, misfits))
+        elif not scenario_files.is_for(document, model):
+            self.state.tell(
+                f"{source} was saved with another model. The predictions are this one's."
+            )
+
+    def _start_report(self) -> None:
+        state, advice, result = self.state, self._advice, self.state.result
+        scenarios = self._everything()
+        if result and result.point == state.point and scenarios[-1] not in state.scenarios:
+            scenarios.pop()  # An answer that was applied is told from where it started.
+        elif scenarios[-1] not in state.scenarios and (row := row_name(state.model, state.point)):
+            scenarios[-1] = replace(scenarios[-1], name=self._free_name(row))
+        if advice in ("max", "min"):
+            scenarios = [replace(scenario, goal=self._goal) for scenario in scenarios]
+        elif advice and result and _runs_between(result, state.scenarios):
+            result = None
+
+        def work(job: Job) -> str:
+            return report_text(
+                state.model,
+                scenarios,
+                results=[result] if result else [],
+                advise=bool(advice),
+                time_limit=min(_SEARCH_SECONDS, state.jobs.time_limit / max(len(scenarios), 1)),
+                client=state.client,
+                threads=max(1, (os.cpu_count() or 1) - 1),
+                cancel=job.cancel,
+            )
+
+        def finish(text: str) -> None:
+            self._download("report.html", "text/html", text)
+            self.body.refresh()
+
+        def fail(message: str) -> None:
+            state.tell(message)
+            self.body.refresh()
+
+        state.jobs.run("report", work, finish, failed=fail)
+
+    def _render(self) -> Node:
+        state, model = self.state, self.state.model
+        known = {id(column.scenario): column for column in self._columns}
+        self._columns = [known.get(id(one)) or column_of(model, one) for one in state.scenarios]
+        columns = [column_of(model, current_scenario(state, "Now")), *self._columns]
+        heads = [h("b.now", "Now"), *(self._head(column.scenario) for column in self._columns)]
+        narrowed = self._only_differences and len(columns) > 1
+        rows = differing_rows(columns) if narrowed else range(len(model.features))
+        return h(
+            ".scenarios",
+            self._toolbar(),
+            h(".sheet.table", comparison(model, columns, heads, rows), tabindex=0, key="table"),
+            h(".row.wrap.footer", self._footer()),
+        )
+
+    def _toolbar(self) -> Node:
+        name = h(
+            "input",
+            name="name",
+            placeholder="Name this scenario",
+            aria_label="Name of the scenario",
+            maxlength=MAX_NAME_LENGTH,
+            autocomplete="off",
+        )
+        chooser = h(
+            "input", type="file", accept=".json", hidden=True, data_limit=scenario_files.MAX_BYTES
+        )
+        if self.state.jobs.is_running("report"):
+            report = [
+                h("span.muted", "Writing the report…", role="status"),
+                h("button", "Cancel", on_click=("cancel",), key="report"),
+            ]
+        else:
+            report = [
+                select(
+                    "Advice in the report", _ADVICE.items(), self._advice, on_change=("advice",)
+                ),
+                h("button", icon("download"), "Report", on_click=("report",), key="report"),
+            ]
+        return h(
+            ".toolbar",
+            h("form.row", name, h("button.primary", icon("plus"), "Keep"), on_submit=("keep",)),
+            h(".grow"),
+            chooser,
+            h("button.quiet", icon("upload"), "Load", data_chooses=True, title="Add from a file"),
+            h("button.quiet", icon("download"), "Save", on_click=("json",), title="As JSON"),
+            h(
+                "button.quiet",
+                icon("download"),
+                "CSV",
+                on_click=("csv",),
+                title="For a spreadsheet",
+            ),
+            report,
+        )
+
+    def _head(self, scenario: Scenario) -> Node:
+        name, state = scenario.name, self.state
+        is_current = (scenario.point, scenario.limits) == (state.point, state.constraints)
+        return h(
+            ".stack",
+            h(
+                "input.name",
+                value=name,
+                title=name,
+                aria_label=f"Rename {name}",
+                maxlength=MAX_NAME_LENGTH,
+                on_change=("rename", name),
+            ),
+            h(
+                ".row",
+                # One button for both, so that "remove" never moves under the pointer.
+                h(
+                    "button.go",
+                    [icon("check"), "Same as now"] if is_current else "Go to",
+                    aria_label=f"Go to {name}",
+                    aria_pressed=is_current,
+                    on_click=("open", name),
+                ),
+                icon_button("close", f"Remove {name}", on_click=("remove", name)),
+            ),
+        )
+
+    def _footer(self) -> list[Any]:
+        count = len(self.state.scenarios)
+        hint = "Keep this setting, change some inputs, and come back to compare."
+        return [
+            count > 0
+            and checkbox("Only what differs", self._only_differences, on_change=("differences",)),
+            h("span.muted.grow", f"{counted(count, 'scenario')} kept." if count else hint),
+            self._removed
+            and h("button.link", f"Bring back “{self._removed[1].name}”", on_click=("restore",)),
+        ]

@@ -1,0 +1,1 @@
+"""The search panel: its questions, limits and results."""

@@ -1,0 +1,1 @@
+"""The frame around the views: the header, the tabs and the address bar."""

@@ -1,0 +1,1 @@
+"""What views are made of: the `View` base, surfaces that show text safely, and small controls."""

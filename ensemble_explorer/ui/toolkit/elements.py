@@ -1,0 +1,29 @@
+"""The small elements of which views are made."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ...support.icons import icon
+from ...support.markup import Node, h
+
+
+def icon_button(name: str, label: str, **attributes: Any) -> Node:
+    """A button that shows only a picture, and has ``label`` as its name and hint."""
+    return h("button.tool", icon(name), aria_label=label, title=label, **attributes)
+
+
+def select(label: str, options: Iterable[tuple[Any, str]], chosen: Any, **attributes: Any) -> Node:
+    """A drop-down list of ``(value, text)``. Its action gets the value as text."""
+    choices = (h("option", text, value=str(value)) for value, text in options)
+    return h("select", choices, value=str(chosen), aria_label=label, **attributes)
+
+
+def checkbox(label: Any, checked: bool, *, title: str | None = None, **attributes: Any) -> Node:
+    """A tick box with its words. Its action gets True or False."""
+    tick = h("input", type="checkbox", checked=bool(checked), **attributes)
+    return h("label.check", tick, h("span", label), title=title)
+
+
+def box(left: float, top: float, width: float, height: float) -> str:
+    """The ``style`` that puts an element at a place, in pixels."""
+    return f"left:{left:.0f}px;top:{top:.0f}px;width:{width:.0f}px;height:{height:.0f}px"
