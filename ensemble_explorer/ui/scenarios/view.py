@@ -33,8 +33,8 @@ from ...support.markup import Node, beside, h
 from ...wording.phrases import counted
 from ..shell.address import current_scenario, go_to, misfit_message
 from ..toolkit.elements import checkbox, icon_button, select
+from ..toolkit.files import FileSurface
 from ..toolkit.notice import with_notice
-from ..toolkit.surface import SCRIPT, Surface
 
 _FEW_FEATURES = 16
 _SEARCH_SECONDS = 10
@@ -51,18 +51,6 @@ def _runs_between(result: SearchResult, kept: Sequence[Scenario]) -> bool:
     return any(one.point == result.point for one in kept) and any(
         one.point == result.start and one.goal != result.goal for one in kept
     )
-
-
-class FileSurface(Surface):
-    """A surface that also hands over files, and sends a chosen one to its action "load".
-
-    Files travel through the page's own connection, so a login covers them.
-    """
-
-    _esm = SCRIPT + beside(__file__, "scenarios.js")
-
-    def download(self, name: str, kind: str, text: str) -> None:
-        self._send_msg({"name": name, "kind": kind, "text": text})
 
 
 class ScenarioView(pn.viewable.Viewer):

@@ -56,8 +56,10 @@ class View(pn.viewable.Viewer):
     ) -> Any:
         """A part that is redrawn whenever a dependency of the method ``render`` changes."""
         surface = kind(render, self.actions(), guard=self.state.reporting, css=self.css, **layout)
-        followed = [one.pobj for one in self.param.method_dependencies(render.__name__)]
-        param.bind(partial(self._redraw, surface), *followed, watch=True)
+        followed = self.param.method_dependencies(render.__name__)
+        for owner in {one.inst for one in followed}:
+            names = {one.name for one in followed if one.inst is owner}
+            owner.param.watch(partial(self._redraw, surface), list(names))
         self._surfaces.append(surface)
         return surface
 
