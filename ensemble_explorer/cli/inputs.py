@@ -53,7 +53,7 @@ def open_client(args: Namespace) -> Iterator[Any]:
     if args.scheduler is None:
         yield None
         return
-    from ..search.runtime.cluster import connect
+    from ..search.runtime.connecting import connect
 
     with connect(args.scheduler) as client:
         yield client

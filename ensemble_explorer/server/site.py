@@ -40,7 +40,7 @@ class Site:
         """Connects on first use, which is after a server has forked."""
         if not self.args.scheduler:
             return None
-        from ..search.runtime.cluster import connect
+        from ..search.runtime.connecting import connect
 
         return connect(self.args.scheduler)
 

@@ -1,8 +1,10 @@
 """Searches on a real scheduler with worker processes, all on loopback."""
 
 import os
+import pickletools
 import signal
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -10,10 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
+from distributed.protocol.pickle import dumps
 
-from ensemble_explorer import ExplorerError
-from ensemble_explorer.search.runtime import cluster, runner
+from ensemble_explorer import ClusterError, ExplorerError
+from ensemble_explorer.search.runtime import connecting, dispatch, runner
 from ensemble_explorer.search.runtime.runner import run
 from tests.search import toy_search
 from tests.search.toy_search import Toy
@@ -23,10 +26,14 @@ pytestmark = pytest.mark.cluster
 ENDLESS = Toy(bits=16)
 
 
-def local_cluster(workers):
-    return LocalCluster(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    )
+def local_cluster(workers, **options):
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(n_workers=workers, threads_per_worker=1, **loopback, **options)
+
+
+def light_cluster(workers, **options):
+    """Workers in this process, which start at once, but are reached over the network."""
+    return local_cluster(workers, processes=False, **{"protocol": "tcp://"} | options)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +46,7 @@ def local():
 
 @pytest.fixture
 def client(local):
-    with cluster.connect(local.scheduler_address) as connected:
+    with connecting.connect(local.scheduler_address) as connected:
         connected.wait_for_workers(2, timeout=60)
         # Otherwise one worker may do all the work while the other is still importing.
         connected.run(toy_search.Toy)
@@ -77,6 +84,7 @@ def tasks_on(client):
 
 
 def test_all_workers_share_a_search_whose_model_travels_once(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(dispatch, "SILENCE_SECONDS", 600)
     keys, submit = [], client.submit
     monkeypatch.setattr(client, "submit", lambda *a, **k: keys.append(k["key"]) or submit(*a, **k))
     toy = Toy(bits=10, log=tmp_path / "log")
@@ -110,22 +118,148 @@ def test_a_time_limit_leaves_a_true_bound(client):
     assert outcome.bound > ENDLESS.scores.max()
 
 
-@pytest.mark.parametrize("fault", ["package", "version"])
+@pytest.mark.parametrize("fault", ["package", "version", "python"])
 def test_a_worker_with_the_wrong_software_gives_a_clear_error(client, fault, monkeypatch):
     def hide(hidden):
-        name = "ensemble_explorer.search.runtime.cluster"
+        name = "ensemble_explorer.search.runtime.dispatch"
         sys.modules.pop(name, None)
         if hidden:
             sys.modules[name] = None  # Importing it now fails as if it were not installed.
 
     if fault == "version":
-        monkeypatch.setattr(cluster, "__version__", "0.0.1")
+        monkeypatch.setattr(dispatch, "__version__", "0.0.1")
+    if fault == "python":
+        monkeypatch.setattr(dispatch, "PYTHON", "3.99")
     client.run(hide, fault == "package", workers=list(client.nthreads())[:1])
     try:
-        with pytest.raises(ExplorerError, match=r"A Dask worker .* on every worker"):
+        with pytest.raises(ExplorerError, match=r"A Dask worker .* Python .* on every worker"):
             search(ENDLESS, client)
     finally:
         client.run(hide, False)
+
+
+def test_no_bytecode_travels_because_another_python_would_crash_on_it(client, monkeypatch):
+    sent, submit = [], client.submit
+    monkeypatch.setattr(client, "submit", lambda *a, **k: sent.append(a) or submit(*a, **k))
+    assert_proved(search(Toy(), client), Toy())
+    words = {word for _, word, _ in pickletools.genops(dumps(sent)) if isinstance(word, str)}
+    assert "loads" in words
+    assert not [word for word in words if word.startswith(("cloudpickle", "ensemble_explorer"))]
+
+
+@pytest.mark.parametrize("moment", ["before", "holding the model", "working"])
+def test_a_frozen_workers_partitions_go_to_the_others(client, moment, tmp_path, monkeypatch):
+    monkeypatch.setattr(dispatch, "LATE_SECONDS", 0.5)
+    monkeypatch.setattr(dispatch, "SILENCE_SECONDS", 1)
+    toy, frozen = Toy(bits=9, log=tmp_path / "log"), []
+    processes, submit = client.run(os.getpid), client.submit
+    victim = next(iter(processes))
+
+    def freeze():
+        frozen.append(processes[victim])
+        os.kill(frozen[0], signal.SIGSTOP)
+
+    def submit_and_freeze(*call, key, workers, **options):
+        if key.startswith("search") and workers == [victim] and not frozen:
+            freeze()
+        return submit(*call, key=key, workers=workers, **options)
+
+    if moment == "before":
+        freeze()
+    elif moment == "working":
+        monkeypatch.setattr(client, "submit", submit_and_freeze)
+    else:
+        held = [submit(bytes, 1, workers=[victim], pure=False)]
+        held[0].result()
+        freeze()
+        monkeypatch.setattr(dispatch, "SILENCE_SECONDS", 600)
+
+        def give_the_held_model_first(*call, key, **options):
+            if key.startswith("model") and held:
+                dispatch.SILENCE_SECONDS = 1
+                return held.pop()
+            return submit(*call, key=key, **options)
+
+        monkeypatch.setattr(client, "submit", give_the_held_model_first)
+    try:
+        assert_proved(search(toy, client), toy)
+        assert frozen
+    finally:
+        os.kill(processes[victim], signal.SIGCONT)
+    wait_until(lambda: not tasks_on(client))
+
+
+def test_a_search_gives_up_when_every_worker_is_frozen(client, monkeypatch):
+    monkeypatch.setattr(dispatch, "PATIENCE_SECONDS", 0.5)
+    processes = client.run(os.getpid).values()
+    try:
+        for process in processes:
+            os.kill(process, signal.SIGSTOP)
+        with pytest.raises(ClusterError, match="no workers"):
+            search(ENDLESS, client)
+    finally:
+        for process in processes:
+            os.kill(process, signal.SIGCONT)
+
+
+def test_an_adaptive_cluster_grows_for_a_long_search_and_shrinks_after_it(monkeypatch):
+    monkeypatch.setattr(dispatch, "GROW_AFTER_SECONDS", 0)
+    enough = threading.Event()
+    with light_cluster(1) as local, Client(local, set_as_default=False) as client:
+        local.adapt(minimum=1, maximum=4, interval="50ms")
+        with ThreadPoolExecutor() as background:
+            background.submit(search, Toy(bits=16, pause=0.01), client, cancel=enough)
+            try:
+                wait_until(lambda: len(local.scheduler.workers) == 4)
+            finally:
+                enough.set()
+        wait_until(lambda: not tasks_on(client) and len(local.scheduler.workers) == 1)
+
+
+def test_an_address_outlives_its_scheduler(monkeypatch):
+    with light_cluster(1) as local:
+        address, port = local.scheduler_address, local.scheduler.port
+        assert_proved(search(Toy(), address), Toy())
+        wait_until(lambda: not [name for name in local.scheduler.clients if "Client" in name])
+    with monkeypatch.context() as hurried, pytest.raises(ClusterError, match="No Dask scheduler"):
+        hurried.setattr(connecting, "CONNECT_SECONDS", 0.1)
+        search(ENDLESS, address)
+    with light_cluster(1, scheduler_port=port):
+        assert_proved(search(Toy(), address), Toy())
+
+
+def test_tls_works_with_dasks_settings_and_names_them_otherwise(program, tmp_path, monkeypatch):
+    def certificate(name):
+        path = str(tmp_path / name)
+        key = [
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:prime256v1",
+            "-nodes",
+            "-subj",
+            "/CN=dask",
+        ]
+        command = [program("openssl"), "req", "-x509", *key, "-keyout", path, "-out", path]
+        subprocess.run(command, check=True, capture_output=True)
+        return path
+
+    def settings(path):
+        names = ("distributed.comm.tls.ca-file", "distributed.comm.tls.client.cert")
+        return dask.config.set(dict.fromkeys(names, path))
+
+    ours = certificate("ours.pem")
+    roles = {f"tls_{role}_cert": ours for role in ("client", "scheduler", "worker")}
+    with light_cluster(1, protocol="tls://", security=Security(tls_ca_file=ours, **roles)) as local:
+        address = local.scheduler_address
+        with settings(ours):
+            assert_proved(search(Toy(), address), Toy())
+        monkeypatch.setattr(connecting, "CONNECT_SECONDS", 0.3)
+        for wrong in (None, certificate("theirs.pem"), str(tmp_path / "absent.pem"), __file__):
+            with settings(wrong), pytest.raises(ClusterError, match=r"comm\.tls\.ca-file"):
+                connecting.connect(address)
+        with pytest.raises(ClusterError, match="tls://host"):
+            connecting.connect(address.replace("tls", "tcp"))
 
 
 def test_workers_may_be_killed_and_others_join_mid_search(client, tmp_path):
@@ -169,7 +303,7 @@ def test_losing_the_cluster_returns_the_best_so_far(closed, caplog):
 
 
 def test_a_cluster_without_workers_and_a_closed_client_are_named(monkeypatch):
-    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(dispatch, "PATIENCE_SECONDS", 0.1)
     with local_cluster(0) as local, Client(local, set_as_default=False) as client:
         with pytest.raises(ExplorerError, match="no workers"):
             search(ENDLESS, client)
@@ -179,10 +313,10 @@ def test_a_cluster_without_workers_and_a_closed_client_are_named(monkeypatch):
 
 
 def test_an_address_where_no_scheduler_listens_is_named(monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(connecting, "CONNECT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         for wrong in (address, "tcp://127.0.0.1:port", "nonsense://"):
             with pytest.raises(ExplorerError, match="No Dask scheduler answers"):
-                cluster.connect(wrong)
+                connecting.connect(wrong)

@@ -1,4 +1,5 @@
 import math
+import shutil
 import threading
 import time
 from pathlib import Path
@@ -198,3 +199,18 @@ def test_a_checkpoint_that_cannot_be_written_fails_before_the_search(tmp_path):
     with pytest.raises(ExplorerError, match="Cannot write"):
         search(toy, checkpoint=tmp_path / "absent" / "search.npz")
     assert not toy.log.exists()
+
+
+@pytest.mark.parametrize("seconds", [0, 600])
+def test_a_checkpoint_that_stops_being_writable_loses_no_answer(
+    seconds, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", seconds)
+    toy, folder = Toy(), tmp_path / "disk"
+    folder.mkdir()
+
+    def unplug(*_):
+        shutil.rmtree(folder, ignore_errors=True)
+
+    assert_proved(search(toy, checkpoint=folder / "search.npz", on_progress=unplug), toy)
+    assert caplog.text.count("The checkpoint is not up to date. Cannot write") == 1

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import os
 import zipfile
 import zlib
@@ -13,6 +14,8 @@ from ...support.errors import DataError
 from ...support.files import write_atomically
 from ..compile.problem import Candidate, Partition, Problem
 from .frontier import Frontier
+
+logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
@@ -27,6 +30,7 @@ class Checkpoint:
     ) -> None:
         self._path = Path(path).expanduser()
         self._problem = problem
+        self._is_failing = False
         self._width = max((len(partition.domain) for partition in partitions), default=0)
         digest = hashlib.sha256(problem.fingerprint.encode())
         for partition in partitions:
@@ -34,7 +38,17 @@ class Checkpoint:
         self._question = digest.hexdigest()
 
     def write(self, frontier: Frontier) -> None:
-        """Replace the file in one step."""
+        """Replace the file in one step. The search is worth more than its copy, so it goes on."""
+        try:
+            self._save(frontier)
+        except DataError as error:
+            if not self._is_failing:
+                logger.warning("The checkpoint is not up to date. %s", error)
+            self._is_failing = True
+        else:
+            self._is_failing = False
+
+    def _save(self, frontier: Frontier) -> None:
         partitions = frontier.unfinished()
         domains = np.array([partition.domain for partition in partitions], np.uint8)
         content = io.BytesIO()
@@ -52,6 +66,7 @@ class Checkpoint:
     def resume(self, fresh: Frontier) -> Frontier:
         """Where the search had got to, or ``fresh`` if there is no file yet."""
         if not self._path.exists():
+            self._save(fresh)  # A mistyped place should fail now, not in an hour.
             return fresh
         try:
             with self._path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:

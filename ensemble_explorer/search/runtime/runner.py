@@ -64,7 +64,7 @@ def run(
         The candidate to beat. It is replaced only by a strictly better one.
     deadline : float, optional
         On the clock of `time.monotonic`.
-    client : distributed.Client, optional
+    client : distributed.Client or its scheduler's address, optional
     threads : int, optional
         Used without a client; by default, one per core.
     cancel : threading.Event, optional
@@ -79,7 +79,6 @@ def run(
     file = None if checkpoint is None else Checkpoint(checkpoint, problem, partitions)
     if file:
         frontier = file.resume(frontier)
-        file.write(frontier)  # A place that cannot be written should fail now, not in an hour.
     limit = math.inf if deadline is None else deadline
     search = _Run(frontier, partitions, limit, cancel or threading.Event(), on_progress, file)
     with suppress(KeyboardInterrupt):
@@ -103,7 +102,7 @@ def _check_workers(client: Any, threads: int | None) -> None:
     if threads is not None and not (hasattr(threads, "__index__") and threads >= 1):
         raise ConstraintError(f"threads must be a whole number from 1 up, not {threads!r}.")
     if client is not None:
-        from .cluster import check_client
+        from .connecting import check_client
 
         check_client(client)
 
@@ -203,7 +202,7 @@ class _Run:
             partitions = frontier.lend(ticket := object(), slots)
             self.expect(workers.submit(partitions, frontier.score, seconds), ticket)
             idle -= 1
-        workers.tell(frontier.score, idle)
+        workers.tell(frontier.score, idle, len(frontier.waiting) + len(frontier.lent))
 
     def expect(self, future: Future[Slice], ticket: object) -> None:
         future.add_done_callback(partial(self.post, self.take_in, ticket))

@@ -34,8 +34,11 @@ class Workers(Protocol):
     ) -> Future[Slice]:
         """Start a task; one that works ``apart`` shares nothing. It may fail with `WorkLost`."""
 
-    def tell(self, score: float, idle: int) -> None:
-        """Let running tasks, if they can be reached, know the best score and who lacks work."""
+    def tell(self, score: float, idle: int, open_count: int) -> None:
+        """Let running tasks, if they can be reached, know the best score and who lacks work.
+
+        ``open_count`` is how many tasks the open partitions could keep busy.
+        """
 
     def close(self) -> None:
         """End or abandon the running tasks, at once."""
@@ -69,7 +72,7 @@ class Threads:
         start = partial(self._new_walk, partitions, score)
         return self._pool.submit(self._work, start, seconds, apart)
 
-    def tell(self, score: float, idle: int) -> None:
+    def tell(self, score: float, idle: int, open_count: int) -> None:
         self._score, self._idle = max(self._score, score), idle
 
     def close(self) -> None:
