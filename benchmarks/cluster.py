@@ -20,10 +20,9 @@ from itertools import count
 from distributed import Client, LocalCluster
 
 import ensemble_explorer as ee
-from ensemble_explorer.search.compile.aims import sign_of
+from ensemble_explorer.analysis.realism.restrictions import Restrictions
+from ensemble_explorer.search.compile.formulation import Formulation
 from ensemble_explorer.search.compile.problem import Problem
-from ensemble_explorer.search.compile.question import Question
-from ensemble_explorer.search.optimum import optimum_problem
 from ensemble_explorer.search.runtime.cluster import Cluster
 from ensemble_explorer.search.runtime.frontier import Frontier
 from ensemble_explorer.search.runtime.runner import ALONE_BEFORE_CLUSTER
@@ -74,8 +73,7 @@ def measure_overhead(client: Client) -> Overhead:
 
 
 def problem_of(model: ee.Model, goal: str) -> Problem:
-    question = Question(model, None, None)
-    return optimum_problem(question, question.aim(0, sign_of(goal)))
+    return Formulation(model, ee.Query(goal=goal).checked(model), Restrictions()).problem()
 
 
 class Simulation:

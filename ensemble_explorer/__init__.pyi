@@ -10,6 +10,7 @@ from .importers.loading import load as load
 from .model.combining import combine as combine
 from .model.constraints import Constraints as Constraints
 from .model.ensemble import Model as Model
+from .model.query import Query as Query
 from .model.scenario_files import load_scenarios as load_scenarios
 from .model.scenario_files import save_scenarios as save_scenarios
 from .model.scenarios import Scenario as Scenario
@@ -22,11 +23,12 @@ from .report.writing import write_report as write_report
 from .rules.extraction import extract_rules as extract_rules
 from .rules.extraction import rule_fidelity as rule_fidelity
 from .rules.ruleset import RuleSet as RuleSet
-from .search.alternatives import alternatives as alternatives
-from .search.alternatives import best_by_changes as best_by_changes
-from .search.optimum import optimize as optimize
+from .search.questions import alternatives as alternatives
+from .search.questions import best_by_changes as best_by_changes
+from .search.questions import counterfactual as counterfactual
+from .search.questions import optimize as optimize
 from .search.results import SearchResult as SearchResult
-from .search.targets import counterfactual as counterfactual
+from .search.solving import solve as solve
 from .state.explorer import ExplorerState as ExplorerState
 from .support.errors import ClusterError as ClusterError
 from .support.errors import ConstraintError as ConstraintError

@@ -51,7 +51,7 @@ def combine(models: Mapping[str, Model] | Sequence[Model]) -> Model:
     combined = Model(
         features,
         _outputs(members, _prefixes(models)),
-        _stack(parts, [len(model.outputs) for model in members]),
+        stacked_trees(parts, [len(model.outputs) for model in members]),
         np.concatenate([model.base for model in members]),
         name=" and ".join(dict.fromkeys(model.name for model in members)),
         notes=tuple(dict.fromkeys(note for model in members for note in model.notes)),
@@ -136,7 +136,7 @@ def _outputs(members: list[Model], prefixes: list[str] | None) -> tuple[Output, 
     return tuple(outputs)
 
 
-def _stack(parts: list[Trees], output_counts: list[int]) -> Trees:
+def stacked_trees(parts: list[Trees], output_counts: list[int]) -> Trees:
     widest = max(part.value.shape[1] for part in parts)
     shifted, n_nodes, n_bytes, n_outputs = [], 0, 0, 0
     for part, count in zip(parts, output_counts, strict=True):

@@ -15,7 +15,7 @@ from ..model.ensemble import Model
 from ..model.features import Point
 from ..model.scenarios import Scenario, checked_scenarios, unused_name
 from ..rules.extraction import extract_rules
-from ..search.optimum import optimize
+from ..search.questions import optimize
 from ..search.results import SearchResult
 from ..support.errors import ConstraintError, DataError
 from ..support.markup import THEME, Node, beside, h, to_html

@@ -1,4 +1,4 @@
-"""How far each value of a point can move without changing the prediction."""
+"""How far each value of an answer can move alone, within every limit, to the same prediction."""
 
 import math
 from dataclasses import dataclass
@@ -7,68 +7,143 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..analysis.local import segment_margins
-from ..analysis.realism.judge import realism_of
-from ..model.features import Feature, Point, Value, is_missing
-from .compile.region import Region
+from ..model.expressions import Category, products
+from ..model.features import Feature, Point, Value, is_missing, same_value
+from ..support.numbers import Floats, nearest_readable
+from .compile.formulation import Formulation
 
 
 @dataclass(frozen=True)
 class Leeway:
     """Numbers from ``low`` to ``high``, both included and maybe infinite, or some ``levels``.
 
-    They lie within the feature's own limits, and are realistic if the point had to be. A
-    relation may allow less.
+    With a ``step``, or with ``levels`` that are numbers, only those values in between count.
     """
 
-    text: str
     low: float = math.nan
     high: float = math.nan
     levels: tuple[Value, ...] = ()
+    step: float | None = None
+    text: str = ""
+
+    @property
+    def has_room(self) -> bool:
+        """Whether any other value gives the same prediction."""
+        return len(self.levels) > 1 or self.low < self.high
 
 
-def find_leeway(region: Region, point: Point, output: int) -> dict[str, Leeway]:
-    """Each feature's leeway at a point of a region."""
-    model, limits = region.model, region.limits
-    cell, coupled = model.cell(point), model.coupled_outputs(output)
-    margins, current = segment_margins(model, cell)
-    same = (margins[:, coupled] == current[coupled]).all(axis=1)
-    if limits.realistic:
-        same &= realism_of(model).segment_mask(point)
+def find_leeway(formulation: Formulation, point: Point) -> dict[str, Leeway]:
+    """Each feature's leeway at a point that obeys a formulation's limits."""
+    region, limits = formulation.region, formulation.query.limits
+    cell = formulation.grid.locate(point)
+    same = _same_segments(formulation, cell) & region.allowed
+    changed = {name for name, value in point.items() if not same_value(value, region.start[name])}
+    may_add = limits.max_changes is None or len(changed) < limits.max_changes
+    values = dict(
+        zip(formulation.model.outputs, formulation.model.predict(point).ravel(), strict=True)
+    )
     leeway = {}
-    for index, (feature, value) in enumerate(zip(model.features, point.values(), strict=True)):
-        own = same[region.part(index)]
-        if feature.levels:
-            kept = [level for level, flat in zip(feature.levels, own, strict=False) if flat]
-            levels = [level for level in kept if limits.permits(feature.name, level)]
-            levels += [] if cell[index] < feature.n_values else [value]
-            anything = len(levels) == len(kept) == len(feature.levels) > 1
-            text = "any category" if anything else ", ".join(map(feature.format, levels))
-            leeway[feature.name] = Leeway(text, levels=tuple(levels))
-        elif is_missing(value):
-            leeway[feature.name] = Leeway("missing")
+    for index, feature in enumerate(formulation.grid.features):
+        value, own = point[feature.name], same[region.part(index)]
+        if is_missing(value):
+            leeway[feature.name] = Leeway(levels=(value,) if feature.levels else ())
+        elif not (limits.may_move(feature.name) and (may_add or feature.name in changed)):
+            leeway[feature.name] = (
+                Leeway(levels=(value,)) if feature.levels else Leeway(value, value)
+            )
+        elif feature.levels:
+            leeway[feature.name] = _labels(formulation, feature, values | point, own)
         else:
-            leeway[feature.name] = _interval(feature, value, own[:-1], region.range(feature))
+            leeway[feature.name] = _interval(formulation, index, values | point, own[:-1])
     return leeway
 
 
-def _interval(
-    feature: Feature, value: float, same: NDArray[np.bool_], limits: tuple[float, float]
-) -> Leeway:
-    steps, here = np.flatnonzero(~same), feature.segment(value)
-    first = int(steps[steps < here].max(initial=-1)) + 1
-    stop = int(steps[steps > here].min(initial=len(same)))
-    low, high = feature.span(first, stop, min(limits[0], value), max(limits[1], value))
-    low, high = min(low, value), max(high, value)
-    if math.isfinite(low):
-        low = low if low == limits[0] else feature.nearest(-math.inf, low, value)
-    if math.isfinite(high):
-        high = high if high == limits[1] else feature.nearest(math.inf, value, high)
-    if low == high:
-        text = f"only {feature.format(value)}"
-    elif math.isinf(low):
-        text = "any value" if math.isinf(high) else f"up to {feature.format(high)}"
-    else:
-        text = f"{feature.format(low)} " + (
-            "or more" if math.isinf(high) else f"to {feature.format(high)}"
+def _same_segments(formulation: Formulation, cell: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """The segments to which one feature can go with the same result and all outputs in bounds."""
+    grid, query = formulation.grid, formulation.query
+    if query.tolerances:
+        # Other segments have other neighbours, and with them another worst case.
+        return np.isin(np.arange(grid.trees.offsets[-1]), grid.trees.offsets[:-1] + cell)
+    margins, current = segment_margins(grid, cell)
+    terms = [*formulation.relations, *filter(None, [formulation.formula])]
+    named = {term for one in terms for term in one.weights if term not in grid.names}
+    kept = [i for i, name in enumerate(grid.outputs) if i == formulation.output or name in named]
+    coupled = [other for index in kept for other in grid.coupled_outputs(index)]
+    same = (margins[:, coupled] == current[coupled]).all(axis=1)
+    predictions: Floats = grid.apply_link(margins) if query.limits.outputs else margins
+    for name, (low, high) in query.limits.outputs.items():
+        own = predictions[:, formulation.model.output_index(name)]
+        same &= (own >= (-math.inf if low is None else low)) & (
+            own <= (math.inf if high is None else high)
         )
-    return Leeway(text, float(low), float(high))
+    judges = formulation.region.restrictions.judges
+    for index, (_, level) in enumerate(judges, len(formulation.model.outputs)):
+        same &= margins[:, index] >= level
+    return same
+
+
+def _labels(
+    formulation: Formulation, feature: Feature, values: Point, same: NDArray[np.bool_]
+) -> Leeway:
+    name = feature.name
+    relations = [
+        relation
+        for relation in formulation.relations
+        if any(isinstance(term, Category) and term.feature == name for term in relation.weights)
+    ]
+    levels = [
+        level
+        for level, is_same in zip(feature.levels, same, strict=False)
+        if is_same and all(relation.holds(values | {name: level}) for relation in relations)
+    ]
+    return Leeway(levels=tuple(levels if values[name] in levels else [*levels, values[name]]))
+
+
+def _interval(
+    formulation: Formulation, index: int, values: Point, same: NDArray[np.bool_]
+) -> Leeway:
+    feature, domain = formulation.grid.features[index], formulation.region.domain(index)
+    value, (starts, ends) = values[feature.name], domain.spans
+    here = feature.segment(value)
+    # An interval without any allowed value is no obstacle.
+    walls = np.flatnonzero(~same & (starts <= ends))
+    first = int(walls[walls < here].max(initial=-1)) + 1
+    stop = int(walls[walls > here].min(initial=len(same)))
+    low, high = _allowed_by_relations(formulation, feature.name, values)
+    low = max(low, domain.low, feature.edges.item(first))
+    high = min(
+        high,
+        domain.high,
+        math.nextafter(feature.edges.item(stop), -math.inf) if stop < len(same) else math.inf,
+    )
+    if not low <= value <= high:
+        return Leeway(value, value)
+    if domain.choices is not None:
+        numbers = {
+            value,
+            *domain.choices[(low <= domain.choices) & (domain.choices <= high)].tolist(),
+        }
+        return Leeway(min(numbers), max(numbers), tuple(map(feature.parse, sorted(numbers))))
+    decimals = 0 if feature.whole else feature.decimals + 1
+    if math.isfinite(low) and low != domain.low:
+        low = nearest_readable(-math.inf, low, value, decimals)
+    if math.isfinite(high) and high != domain.high:
+        high = nearest_readable(math.inf, value, high, decimals)
+    if domain.multiples:
+        low, high = min(domain.multiples.ceil(low), value), max(domain.multiples.floor(high), value)
+    return Leeway(float(low), float(high), step=formulation.query.limits.steps.get(feature.name))
+
+
+def _allowed_by_relations(
+    formulation: Formulation, name: str, values: Point
+) -> tuple[float, float]:
+    value, low, high = values[name], -math.inf, math.inf
+    for relation in formulation.relations:
+        if weight := relation.weights.get(name):
+            spare = relation.limit - math.fsum(products(relation.weights, values))
+            if relation.equal:
+                return value, value
+            # With a missing value in it, a law does not apply, and these comparisons fail.
+            edge = value + max(spare, 0.0) / weight
+            low, high = (low, min(high, edge)) if weight > 0 else (max(low, edge), high)
+    return low, high

@@ -1,158 +1,103 @@
-"""The highest or lowest prediction within limits."""
+"""The searches of one formulation: for its best objective, or for the fewest changes."""
 
 import math
-import os
-import threading
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-
-from ..model.constraints import Constraints
-from ..model.ensemble import Model
-from ..model.features import Segments, Value
-from ..support.errors import ConstraintError
-from .compile.aims import Aim, sign_of
-from .compile.goals import GoalBuilder, Terms
+from ..model.features import Point, Segments
+from .compile.formulation import Formulation
 from .compile.problem import Candidate, Problem
-from .compile.question import Question
-from .effort import Effort, ProgressOption, spending
+from .options import Run
+from .progress import Progress
 from .results import SearchResult
 from .runtime.climbing import Climber
 from .runtime.runner import Outcome
 
 
-def optimize(
-    model: Model,
-    limits: Constraints | None = None,
-    goal: Literal["max", "min"] = "max",
-    *,
-    output: Hashable | None = None,
-    start: Mapping[Any, Value] | pd.Series | None = None,
-    time_limit: float | None = None,
-    client: Any = None,
-    threads: int | None = None,
-    progress: ProgressOption = None,
-    cancel: threading.Event | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-) -> SearchResult:
-    """Find the input with the highest or lowest prediction, and prove that none is better.
+def find_optimum(formulation: Formulation, run: Run, hints: Sequence[Point] = ()) -> SearchResult:
+    """The best point. If nothing obeys the limits, there is none and the status is infeasible.
 
-    Parameters
-    ----------
-    model : Model
-    limits : Constraints, optional
-    goal : {"max", "min"}
-    output : name, class label or position
-        Needed if the model has several. For a class, its probability is the goal.
-    start : point, optional
-        Where the user is; by default a typical row. Values stay as near to it as they can.
-    time_limit : float, optional
-        Seconds after which the best so far is returned, with its bound.
-    client : distributed.Client, optional
-        Search on this Dask cluster instead of local threads.
-    threads : int, optional
-        By default, one per core.
-    progress : True or callable, optional
-        True shows a bar. A callable is given a `Progress` at once and then ten times a second.
-    cancel : threading.Event, optional
-        Setting it, like Ctrl-C, returns the best so far.
-    checkpoint : path, optional
-        The search is saved there as it goes, and resumed from there if the file exists.
-
-    Returns
-    -------
-    SearchResult
-
-    Raises
-    ------
-    ConstraintError
-        If no input obeys the limits.
+    The search also sets out from each of the ``hints``.
     """
-    with spending(
-        progress,
-        time_limit=time_limit,
-        client=client,
-        threads=threads,
-        cancel=cancel,
-        checkpoint=checkpoint,
-    ) as effort:
-        question = Question(model, limits, start)
-        aim = question.aim(model.output_index(output), sign_of(goal))
-        return require_point(find_optimum(question, aim, effort))
-
-
-def require_point(found: SearchResult) -> SearchResult:
-    """Refuse limits that are proved to leave no input at all."""
-    if found.point is None and found.status == "infeasible":
-        limits = found.limits
-        causes = {
-            "staying realistic": limits.realistic,
-            "the relations": limits.relations,
-            "the bounds on predictions": limits.outputs,
-            "the number of changes": limits.max_changes is not None,
-        }
-        named = " together with ".join(cause for cause, given in causes.items() if given)
-        raise ConstraintError(
-            f"No input within the locks and ranges satisfies {named}; loosen one of them."
-        )
-    return found
-
-
-def find_optimum(
-    question: Question,
-    aim: Aim,
-    effort: Effort,
-    extra: Sequence[tuple[Terms, float]] = (),
-    seeds: Sequence[Segments] = (),
-) -> SearchResult:
-    """Maximise an aim. If nothing obeys the limits, the status is ``"infeasible"``."""
-    problem, origin = optimum_problem(question, aim, extra), question.region.nearest_cell
+    query, region = formulation.query, formulation.region
+    if query.minimises_change and not query.prices:
+        return _find_fewest_changes(formulation, run)
+    problem = formulation.problem()
+    seeds = [cell for cell in map(formulation.grid.locate, hints) if problem.allows(cell)]
 
     def report(best: Candidate | None, bound: float) -> None:
-        point = question.point(best.cell) if best else None
-        effort.report(
-            point, aim.prediction(best.score) if best else math.nan, aim.prediction(bound)
-        )
+        run.report(lambda: _progress(formulation, run, best, formulation.objective_value(bound)))
 
-    outcome = effort.solve(problem, [origin, *seeds], report)
-    found = result_of(question, aim, effort, problem, outcome, aim.prediction(outcome.bound))
-    effort.report(found.point, found.prediction, found.bound)
-    return found
+    outcome = run.search(problem, [region.nearest_cell, *seeds], report)
+    return _result(formulation, run, problem, outcome, formulation.objective_value(outcome.bound))
 
 
-def optimum_problem(
-    question: Question, aim: Aim, extra: Sequence[tuple[Terms, float]] = ()
-) -> Problem:
-    builder = GoalBuilder(question.grid)
-    builder.add_aim(aim, weight=1.0)
-    return question.problem(builder, question.limits.max_changes, extra)
+def _find_fewest_changes(formulation: Formulation, run: Run) -> SearchResult:
+    """Allow one change after another until the target is within reach, then move least."""
+    run.refuse_checkpoint("Finding the fewest changes")
+    region, origin = formulation.region, formulation.region.nearest_cell
+
+    def report(best: Candidate | None, _: float = 0.0) -> None:
+        run.report(lambda: _progress(formulation, run, best, math.nan))
+
+    def count(cell: Segments) -> int:
+        return int(((cell != region.home) | ~region.staying).sum())
+
+    # Any way to the target shows that there is one, and is an answer if time runs out.
+    problem = formulation.problem("none")
+    outcome, fewest = run.search(problem, [origin], report), int((~region.staying).sum())
+    if outcome.best:
+        thrifty = Climber(formulation.problem("changes"))
+        thrifty.offer(outcome.best.cell, anchor=origin)
+        known = thrifty.best or outcome.best
+        for fewest in range(fewest, count(known.cell) + 1):  # noqa: B020
+            problem = formulation.problem(max_changes=fewest)
+            seeds = [known.cell] if fewest == count(known.cell) else [origin]
+            outcome = run.search(problem, seeds, lambda best, _: report(best or known))
+            if outcome.best or outcome.status != "optimal":
+                break
+        outcome = outcome if outcome.best else Outcome(known, math.inf, outcome.status, 0)
+    return replace(_result(formulation, run, problem, outcome, math.nan), fewest_changes=fewest)
 
 
-def result_of(
-    question: Question, aim: Aim, effort: Effort, problem: Problem, outcome: Outcome, bound: float
+def _described(formulation: Formulation, cell: Segments) -> tuple[Point, float, float]:
+    """A cell's point, prediction and objective."""
+    point, grid = formulation.point(cell), formulation.grid
+    prediction = grid.apply_link(grid.margins(cell[None])).item(formulation.output)
+    return point, prediction, formulation.query.value_at(formulation.model, point, prediction)
+
+
+def _progress(formulation: Formulation, run: Run, best: Candidate | None, bound: float) -> Progress:
+    known = _described(formulation, best.cell) if best else (None, math.nan, math.nan)
+    return Progress.at(*known, bound, run.seconds)
+
+
+def _result(
+    formulation: Formulation, run: Run, problem: Problem, outcome: Outcome, bound: float
 ) -> SearchResult:
     """Turn a run's best cell into a real input with no needless change."""
-    point, prediction, status = None, math.nan, outcome.status
+    query, status = formulation.query, outcome.status
+    point, prediction, objective = None, math.nan, math.nan
     if outcome.best:
         climber = Climber(problem)
-        climber.offer(outcome.best.cell, anchor=question.region.nearest_cell)
+        climber.offer(outcome.best.cell, anchor=formulation.region.nearest_cell)
         settled = climber.best or outcome.best
         cell = (settled if settled.score >= outcome.best.score else outcome.best).cell
-        point, grid = question.point(cell), question.grid
-        prediction = grid.apply_link(grid.margins(cell[np.newaxis])).item(aim.output)
-        bound = prediction if status == "optimal" or aim.sign * (prediction - bound) > 0 else bound
+        point, prediction, objective = _described(formulation, cell)
+        # Readable values may cost a trifle more than the bound, which then stays as it is.
+        is_exact = not (formulation.formula or query.minimises_price or formulation.copies[1:])
+        sign = -1 if query.minimises_price else query.sign
+        if (status == "optimal" and is_exact) or sign * (objective - bound) > 0:
+            bound = objective
+    is_empty = point is None and status == "optimal"
     return SearchResult(
         point=point,
         prediction=prediction,
-        bound=math.nan if point is None and status == "optimal" else bound,
-        status="infeasible" if point is None and status == "optimal" else status,
-        model=question.model,
-        limits=question.limits,
-        start=question.start,
-        goal="max" if aim.sign > 0 else "min",
-        output=question.model.outputs[aim.output],
-        seconds=effort.seconds,
-        cohort=question.region.cohort,
+        bound=math.nan if is_empty else bound,
+        status="infeasible" if is_empty else status,
+        model=formulation.model,
+        query=query,
+        seconds=run.seconds,
+        objective=objective,
+        cohort=formulation.region.restrictions.cohort,
     )

@@ -24,10 +24,12 @@ class Progress:
     prediction : float
         The prediction there, or NaN.
     bound : float
-        What no point can beat.
+        What no point's objective can beat.
     gap : float
         How much the answer could still improve; 0 is a proof.
     seconds : float
+    objective : float
+        The objective's value at the point: the prediction, a formula's value or a price.
     """
 
     point: Point | None
@@ -35,6 +37,17 @@ class Progress:
     bound: float
     gap: float
     seconds: float
+    objective: float = math.nan
+
+    @classmethod
+    def at(
+        cls, point: Point | None, prediction: float, objective: float, bound: float, seconds: float
+    ) -> Progress:
+        """Progress with the gap that follows from the rest."""
+        gap = abs(bound - objective)
+        return cls(
+            point, prediction, bound, math.inf if math.isnan(gap) else gap, seconds, objective
+        )
 
 
 @contextmanager
@@ -54,6 +67,7 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
 
 
 def _caption(progress: Progress) -> str:
-    best = "none yet" if progress.point is None else format_number(progress.prediction)
+    value = progress.prediction if math.isnan(progress.objective) else progress.objective
+    best = "none yet" if progress.point is None else format_number(value)
     gap = f", gap {format_number(progress.gap, 2)}" if math.isfinite(progress.gap) else ""
     return f"best {best}, bound {format_number(progress.bound)}{gap}, {progress.seconds:.1f} s"

@@ -1,23 +1,32 @@
 """What a search found, in the user's terms."""
 
-import html
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..analysis.realism.cohort import Cohort
 from ..analysis.realism.judge import realism_of
+from ..analysis.realism.restrictions import restrictions_for
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Point, Value, is_missing, same_value
+from ..model.outcomes import outcomes_of
 from ..model.outputs import Output
-from .compile.region import Region
+from ..model.query import Goal, Query
+from ..model.refining import with_cuts
+from ..model.tolerances import tolerance_cuts
+from .compile.formulation import Formulation
 from .leeway import Leeway, find_leeway
+
+if TYPE_CHECKING:
+    from ..advice.estimating import Expected
+
+type Status = Literal["optimal", "time_limit", "cancelled", "infeasible"]
 
 
 class Change(NamedTuple):
@@ -30,16 +39,20 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Blocker:
-    """The limit whose release helps most, the best prediction without it, and the limits left."""
+    """The limit whose release helps most, the best prediction without it, and the limits left.
+
+    ``reaches`` says whether that prediction meets the target.
+    """
 
     text: str
     prediction: float
+    reaches: bool
     limits: Constraints = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
 class SearchResult:
-    """The answer of `optimize` or `counterfactual`.
+    """The answer to a query.
 
     Attributes
     ----------
@@ -47,40 +60,70 @@ class SearchResult:
         A real input that obeys every limit; None if the search was stopped before it had one.
     prediction : float
         The model's prediction there.
+    objective : float
+        The formula's value or the price, if that was optimised, and otherwise the prediction.
+        With tolerances, outputs count at their worst.
     bound : float
-        What no input within the limits can beat; the prediction itself after a proof. NaN for a
-        target's unfinished search, which has ``fewest_changes`` instead.
+        What no input's objective can beat. NaN for an unfinished search for the fewest changes,
+        which has ``fewest_changes`` instead.
     status : {"optimal", "time_limit", "cancelled", "infeasible"}
-    target : float or None
-        What a counterfactual had to reach: at least this if ``goal`` is ``"max"``.
+    query : Query
+        What was asked, with no default left open.
     fewest_changes : int or None
         No input reaches the target with fewer changes.
     blocker : Blocker or None
         For a target out of reach, if releasing a single limit helps.
     cohort : Cohort or None
         The ranges of the real rows with the same locks, if a realistic search kept to them.
+
+    Examples
+    --------
+    >>> found = ee.optimize(ee.demo(), ee.Constraints(free=["cement"]))
+    >>> [change.feature for change in found.changes], found.prediction == found.bound
+    (['cement'], True)
     """
 
     point: Point | None
     prediction: float
     bound: float
-    status: Literal["optimal", "time_limit", "cancelled", "infeasible"]
+    status: Status
     model: Model = field(repr=False)
-    limits: Constraints = field(repr=False)
-    start: Point = field(repr=False)
-    goal: Literal["max", "min"] = field(repr=False)
-    output: str = field(repr=False)
+    query: Query = field(repr=False)
     seconds: float = field(repr=False)
-    target: float | None = field(default=None, repr=False)
-    costs: Mapping[str, float] | None = field(default=None, repr=False)
+    objective: float = field(default=math.nan, repr=False)
     fewest_changes: int | None = field(default=None, repr=False)
     blocker: Blocker | None = field(default=None, repr=False)
     cohort: Cohort | None = field(default=None, repr=False)
-    is_alternative: bool = field(default=False, repr=False)
 
     @property
-    def _output(self) -> Output:
+    def limits(self) -> Constraints:
+        return self.query.limits
+
+    @property
+    def start(self) -> Point:
+        return self.query.start
+
+    @property
+    def goal(self) -> Goal:
+        return self.query.goal
+
+    @property
+    def output(self) -> str:
+        return str(self.query.output)
+
+    @property
+    def output_info(self) -> Output:
         return self.model.output_info[self.model.output_index(self.output)]
+
+    @property
+    def target(self) -> float | None:
+        """The target, or the end of a band that is nearer to the start."""
+        low, high = self.query.at_least, self.query.at_most
+        return high if low is None or (high is not None and self.goal == "min") else low
+
+    @property
+    def is_alternative(self) -> bool:
+        return bool(self.query.unlike)
 
     @cached_property
     def start_prediction(self) -> float:
@@ -97,13 +140,40 @@ class SearchResult:
         )
 
     @cached_property
+    def cost(self) -> float | None:
+        """The total price of the changes; None without prices or a point."""
+        has_cost = self.point is not None and self.query.prices
+        return self.query.price_of(self.model, self.point or {}) if has_cost else None
+
+    @cached_property
+    def worst_case(self) -> float:
+        """The worst prediction within the tolerances; for a formula over outputs, its worst."""
+        from .worst_case import worst_case_of
+
+        return worst_case_of(self)
+
+    @cached_property
+    def expected(self) -> Expected | None:
+        """The likely real outcome at the point, with an 80% range; None without real outcomes."""
+        from ..advice.estimating import expected_at
+
+        index = self.model.output_index(self.output)
+        return None if self.point is None else expected_at(self.model, self.point, index)
+
+    @cached_property
     def leeway(self) -> dict[str, Leeway]:
-        """For each feature, where its value can move without changing the prediction."""
+        """For each feature, where it alone can move within the limits to the same prediction."""
+        from ..wording.searches import leeway_text
+
         if self.point is None:
             return {}
-        origin = self.start | dict(self.limits.locked)
-        region = Region(self.model, self.limits, origin, False, set(), self.cohort)
-        return find_leeway(region, self.point, self.model.output_index(self.output))
+        model, query = self.model, self.query
+        laws = restrictions_for(model, query.limits, query.start)
+        fine = with_cuts(model, tolerance_cuts(model, query.parsed_tolerances(model)))
+        leeway = find_leeway(Formulation(fine, query, laws), self.point)
+        return {
+            n: replace(one, text=leeway_text(model.feature(n), one)) for n, one in leeway.items()
+        }
 
     @cached_property
     def realistic(self) -> bool | None:
@@ -112,72 +182,19 @@ class SearchResult:
             return None
         return realism_of(self.model).accepts(self.point)
 
-    def summary(self) -> str:
-        """The outcome and how sure it is, in plain sentences."""
-        if self.point is None:
-            wanted = "within the limits" if self.target is None else "that reaches the target"
-            return f"The search was stopped before it found a setting {wanted}."
-        sentences = (
-            self._about_optimum() if self.target is None else self._about_target(self.target)
-        )
-        if self.cohort:
-            sentences.append(self.cohort.sentence)
-        if self.realistic is False:
-            sentences.append("This setting is unlike the real data, so treat it with care.")
-        elif self.beyond_outcomes:
-            sentences.append("No real row has an outcome this extreme, so treat it with care.")
-        return " ".join(sentences)
-
     @cached_property
     def beyond_outcomes(self) -> bool:
         """Whether the prediction lies outside the range of the real outcomes, where known."""
-        model = self.model
-        if model.data is None or len(model.outputs) > 1 or self._output.probability:
+        outcomes = outcomes_of(self.model, self.model.output_index(self.output))
+        if outcomes is None or self.output_info.probability or np.isnan(outcomes).all():
             return False
-        outcomes = model.data.get(model.target)
-        if outcomes is None or not pd.api.types.is_numeric_dtype(outcomes):
-            return False
-        return bool(self.prediction < outcomes.min() or self.prediction > outcomes.max())
+        return bool(self.prediction < np.nanmin(outcomes) or self.prediction > np.nanmax(outcomes))
 
-    def _about_optimum(self) -> list[str]:
-        show, extreme = self._output.format, "highest" if self.goal == "max" else "lowest"
-        among = "of the really different settings" if self.is_alternative else "within the limits"
-        if self.status == "optimal":
-            return [f"{show(self.prediction)} is proved to be the {extreme} {among}."]
-        sentences = [
-            f"{show(self.prediction)} is the {extreme} found before the search was stopped."
-        ]
-        if math.isfinite(self.bound):
-            sentences.append(f"Nothing can be {extreme[:-3]}er than {show(self.bound)}.")
-        return sentences
+    def summary(self) -> str:
+        """The outcome and how sure it is, in plain sentences."""
+        from ..wording.searches import sentences
 
-    def _about_target(self, target: float) -> list[str]:
-        show, count = self._output.format, len(self.changes)
-        wanted = f"{'at least' if self.goal == 'max' else 'at most'} {show(target)}"
-        if self.status == "infeasible":
-            closest = "possible" if self.bound == self.prediction else "found"
-            sentences = [
-                f"The target of {wanted} is proved to be out of reach within the limits.",
-                f"The closest {closest} is {show(self.prediction)}.",
-            ]
-            if self.blocker:
-                best = show(self.blocker.prediction)
-                sentences.append(f"Releasing {self.blocker.text} would help most, reaching {best}.")
-            return sentences
-        if not count:
-            return [f"The target of {wanted} is already met, at {show(self.prediction)}."]
-        changes = "1 change reaches" if count == 1 else f"{count} changes reach"
-        sentences = [f"{changes} {show(self.prediction)}, meeting the target of {wanted}."]
-        if self.status != "optimal":
-            needed = (
-                f"; at least {self.fewest_changes} are needed"
-                if (self.fewest_changes or 0) > 1
-                else ""
-            )
-            sentences.append(f"The search was stopped, so less may be enough{needed}.")
-        elif not self.is_alternative:
-            sentences.append("It is proved that no fewer or smaller changes do.")
-        return sentences
+        return " ".join(sentences(self))
 
     def to_frame(self) -> pd.DataFrame:
         """A row per feature: ``feature``, ``start``, ``value``, ``changed`` and ``leeway``."""
@@ -193,6 +210,7 @@ class SearchResult:
         """Plain values for JSON, in which missing values and open ends are None."""
         keys = ["point", "prediction", "bound", "status", "goal", "output", "start"]
         keys += ["start_prediction", "realistic", "seconds"]
+        keys += ["objective", "cost"] + ["worst_case"] * bool(self.query.tolerances)
         entries = {key: getattr(self, key) for key in keys}
         entries["changes"] = [change._asdict() for change in self.changes]
         entries["leeway"] = {
@@ -202,35 +220,38 @@ class SearchResult:
             for name, leeway in self.leeway.items()
         }
         if self.target is not None:
-            blocker = self.blocker and {
-                "text": self.blocker.text,
-                "prediction": self.blocker.prediction,
-            }
+            keys = ["text", "prediction", "reaches"]
+            blocker = self.blocker and {key: getattr(self.blocker, key) for key in keys}
             entries |= {
                 "target": self.target,
+                "at_least": self.query.at_least,
+                "at_most": self.query.at_most,
                 "fewest_changes": self.fewest_changes,
                 "blocker": blocker,
             }
-        return _plain(entries)
+        return plain_values(entries)
 
     def _repr_html_(self) -> str:
-        rows = [
-            [feature.title, *map(feature.with_unit, change[1:]), self.leeway[change.feature].text]
-            for change in self.changes
-            for feature in [self.model.feature(change.feature)]
-        ]
-        table = pd.DataFrame(rows, columns=["Input", "From", "To", "Same result with"])
-        body = table.to_html(index=False, border=0) if rows else ""
-        # These classes keep notebooks from reading a user's dollar signs as mathematics.
-        opening = '<div class="tex2jax_ignore mathjax_ignore">'
-        return f"{opening}<p>{html.escape(self.summary())}</p>{body}</div>"
+        from ..wording.searches import result_html
+
+        return result_html(self)
 
 
-def _plain(value: Any) -> Any:
+def result_at(
+    model: Model, query: Query, point: Point, status: Status, seconds: float
+) -> SearchResult:
+    """The result for a checked query and a point that was found some other way; it has no bound."""
+    prediction = model.predict(point).item(model.output_index(query.output))
+    objective = query.value_at(model, point, prediction)
+    return SearchResult(point, prediction, math.nan, status, model, query, seconds, objective)
+
+
+def plain_values(value: Any) -> Any:
+    """Values for strict JSON: missing values and open ends are None."""
     if isinstance(value, Mapping):
-        return {key: _plain(entry) for key, entry in value.items()}
+        return {key: plain_values(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(entry) for entry in value]
+        return [plain_values(entry) for entry in value]
     value = value.item() if isinstance(value, np.generic) else value
     if is_missing(value) or value in (math.inf, -math.inf):
         return None

@@ -10,11 +10,9 @@ import param
 
 from ..model.constraints import Constraints
 from ..model.features import Point
-from ..search.alternatives import alternatives, best_by_changes
-from ..search.optimum import optimize
 from ..search.progress import Progress
+from ..search.questions import alternatives, best_by_changes, counterfactual, optimize
 from ..search.results import SearchResult
-from ..search.targets import counterfactual
 from ..support.compiling import on_first_compilation
 from .explorer import ExplorerState
 from .jobs import Job

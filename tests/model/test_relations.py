@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import ensemble_explorer as ee
-from ensemble_explorer.model.relations import parse_relation, quote_name
+from ensemble_explorer.model.expressions import quote_name
+from ensemble_explorer.model.relations import parse_relation
 
 
 @pytest.mark.parametrize(
@@ -33,11 +34,11 @@ def test_any_name_can_be_written(name):
         ("a < 1", "write <="),
         ("a + b", "nothing is compared"),
         ("a <= 0,5", "decimals with a point"),
-        ("fly ash <= 3", "backticks"),
+        ("2 ash <= 3", "backticks"),
         ("a <= 1 / 0", "zero"),
         ("a - a <= 1", "no feature"),
         ("(a <= 1", "bracket"),
-        ("__import__('os') <= 1", "cannot read"),
+        ("__import__('os') <= 1", "did not expect"),
         ("(" * 500 + "a", "nested"),
         ("a <= 1e99 * 1e99", "too large"),
     ],

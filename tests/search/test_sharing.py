@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import ensemble_explorer as ee
-from ensemble_explorer.search.compile.question import Question
-from ensemble_explorer.search.optimum import optimum_problem
+from ensemble_explorer.analysis.realism.restrictions import Restrictions
+from ensemble_explorer.search.compile.formulation import Formulation
 from ensemble_explorer.search.runtime import probes, runner
 from ensemble_explorer.search.runtime import walk as engine
 from tests.random_models import every_point, random_model
@@ -32,8 +32,7 @@ def cells_in(partition, model):
 @pytest.mark.parametrize("seed", range(4))
 def test_what_a_walk_donates_and_keeps_covers_every_better_cell_once(seed):
     model, _ = hard_model(seed)
-    question = Question(model, None, None)
-    problem = optimum_problem(question, question.aim(0, 1))
+    problem = Formulation(model, ee.Query().checked(model), Restrictions()).problem()
     walk, donated = engine.Walk(problem, [problem.root()], -math.inf), []
     for _ in range(3):
         walk.work(seconds=0)

@@ -68,7 +68,7 @@ def test_a_target_out_of_reach_gives_the_nearest_miss_and_the_limit_to_release(s
     released = {
         "the lock on x0": best(replace(limits, locked={})),
         "the range of x1": best(replace(limits, ranges={})),
-        "the limit on the categories of c0": best(replace(limits, levels={})),
+        "the list of values for c0": best(replace(limits, levels={})),
     }
     found = ee.counterfactual(model, start, limits, at_least=best(limits) + 0.01)
     assert found.status == "infeasible"
@@ -127,8 +127,8 @@ def test_alternatives_to_a_target_change_other_features():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "either at_least or at_most"),
-        ({"at_least": 0.2, "at_most": 0.4}, "either at_least or at_most"),
+        ({}, "at_least or at_most"),
+        ({"at_least": 0.4, "at_most": 0.2}, "swap them"),
         ({"at_least": 50}, "write 50% as 0.5"),
         ({"at_least": "high"}, "must be a number"),
         ({"at_least": 0.5, "costs": {"sex": -1}}, "from 0 up"),

@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...model.ensemble import Model
+from ...model.expressions import quote_name
 from ...model.features import Point, Value, is_missing
-from ...model.relations import Relation, quote_name
+from ...model.relations import Relation
 from ...support.progress import waiting
 from ..local import segment_margins
 from ..pairs import Choice, pair_predictions

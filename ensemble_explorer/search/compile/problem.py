@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ...model.features import Segments
 from ...model.trees import Trees
 from ..kernels.layout import Goal
-from .placing import Placer
+from .relations import RelationSolver
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +35,15 @@ class Candidate:
 class Problem:
     """Trees, what to maximise over them, and who has the last word on a cell.
 
-    ``placer`` finds real values that obey the relations, where there are any.
+    ``relations`` finds real values that obey the relations, where there are any.
     """
 
     trees: Trees
     goal: Goal
-    placer: Placer | None = None
+    relations: RelationSolver | None = None
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        return type(self), (self.trees, self.goal, self.placer)
+        return type(self), (self.trees, self.goal, self.relations)
 
     def __post_init__(self) -> None:
         # Pickling may change the flags, and each mix of them would be compiled anew.
@@ -55,7 +55,7 @@ class Problem:
     @cached_property
     def fingerprint(self) -> str:
         """A digest that differs between any two questions."""
-        digest = hashlib.sha256(self.placer.fingerprint if self.placer else b"")
+        digest = hashlib.sha256(self.relations.fingerprint if self.relations else b"")
         for part in (*self.trees, *self.goal):
             digest.update(np.ascontiguousarray(part).tobytes())
         return digest.hexdigest()

@@ -1,18 +1,20 @@
 """Where each feature may go: its segments, and the real values in them."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...analysis.realism.cohort import Cohort
+from ...analysis.realism.restrictions import Restrictions
 from ...model.constraints import Constraints
 from ...model.ensemble import Model
 from ...model.features import MISSING, Feature, Point, Segments, Value, is_missing
+from ...model.steps import multiples_of
 from ...support.errors import ConstraintError
-from ...support.numbers import Floats
+from .domain import Domain
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,23 +23,24 @@ class Region:
 
     Attributes
     ----------
+    restrictions : Restrictions
+        What the data's laws add to the limits.
     start : dict
         Where the user is, with the locks applied.
     counting : bool
         Whether changes are counted. A feature may then keep a value that a search would not
         propose, such as a missing one or one outside the data.
-    required : set of str
-        Features that must have a value, because a relation uses it.
-    cohort : Cohort or None
-        Ranges that stand in for the data's.
+    required : collection of str
+        Features that must have a value, because a relation or the objective uses it.
     """
 
     model: Model
     limits: Constraints
+    restrictions: Restrictions
     start: Point
     counting: bool
-    required: set[str]
-    cohort: Cohort | None
+    required: Collection[str]
+    _domains: dict[int, Domain] = field(default_factory=dict)
 
     @cached_property
     def home(self) -> Segments:
@@ -50,84 +53,107 @@ class Region:
 
     def range(self, feature: Feature) -> tuple[float, float]:
         """The values that a free numeric feature may move to, both ends included."""
-        low, high = self._narrowed.get(feature.name) or self.limits.range_of(feature)
+        low, high = self.restrictions.ranges.get(feature.name) or self.limits.range_of(feature)
         if feature.name in self.limits.rise_only:
             low = max(low, self.start[feature.name])
         if feature.name in self.limits.fall_only:
             high = min(high, self.start[feature.name])
         return low, high
 
-    @property
-    def _narrowed(self) -> dict[str, tuple[float, float]]:
-        return self.cohort.ranges if self.cohort else {}
-
     def may_stay(self, feature: Feature) -> bool:
         """Whether a feature may keep its starting value."""
         limits, name = self.limits, feature.name
         value = self.start[name]
-        if name in limits.locked:
-            return True
         if not limits.permits(name, value) or (name in self.required and is_missing(value)):
             return False
-        if self.counting or name in limits.rise_only or name in limits.fall_only:
+        if self.counting or not limits.may_move(name):
+            return True
+        if name in limits.levels or name in limits.rise_only or name in limits.fall_only:
             return True
         if is_missing(value):
-            return name in limits.allow_missing or name in limits.levels
+            return name in limits.allow_missing
         if feature.levels:
-            return name in limits.levels or not feature.is_outside(value)
+            return not feature.is_outside(value)
         low, high = self.range(feature)
         return low <= value <= high and not (feature.whole and value % 1)
 
-    def spans(self, index: int) -> tuple[Floats, Floats]:
-        """The lowest and highest value in each of a numeric feature's intervals.
-
-        Where the limits leave an interval no value, its start is above its end.
-        """
-        feature = self.model.features[index]
-        locked = feature.name in self.limits.locked
-        starts, ends = feature.spans(*((math.inf, -math.inf) if locked else self.range(feature)))
-        value, home = self.start[feature.name], self.home[index]
-        if self.may_stay(feature) and not is_missing(value):
-            empty = starts[home] > ends[home]
-            starts[home] = value if empty else min(starts[home], value)
-            ends[home] = value if empty else max(ends[home], value)
-        return starts, ends
+    def domain(self, index: int) -> Domain:
+        """The values of a numeric feature."""
+        if index not in self._domains:
+            feature, limits, laws = self.model.features[index], self.limits, self.restrictions
+            name = feature.name
+            listed = limits.levels.get(name) or laws.values.get(name)
+            step = limits.steps.get(name) or (None if listed else laws.steps.get(name))
+            self._domains[index] = Domain(
+                feature,
+                *(self.range(feature) if limits.may_move(name) else (math.inf, -math.inf)),
+                multiples_of(step, feature.whole and not listed),
+                np.array(listed, np.float64) if listed else None,
+                self.start[name] if self.may_stay(feature) else math.nan,
+            )
+        return self._domains[index]
 
     @cached_property
     def allowed(self) -> NDArray[np.bool_]:
         """The segments that hold a value within the limits."""
-        model, limits = self.model, self.limits
+        model, limits, laws = self.model, self.limits, self.restrictions
         allowed = model.derived("usual segments", lambda: _usual_segments(model)).copy()
         for name in (*limits.rise_only, *limits.fall_only):
-            if is_missing(self.start[name]) and name not in limits.locked:
+            if is_missing(self.start[name]) and limits.may_move(name):
                 raise ConstraintError(
                     f"{name!r} is missing, so it can neither rise nor fall; give it a value."
                 )
-        for name in set(limits.allow_missing) - self.required:
+        for name in set(limits.allow_missing).difference(self.required):
             allowed[self.part(model.feature_index(name)).stop - 1] = True
-        limited = {*limits.ranges, *limits.levels, *limits.rise_only, *limits.fall_only}
-        for name in limited.union(self._narrowed):
-            index = model.feature_index(name)
-            feature, own = model.features[index], allowed[self.part(index)]
-            if feature.levels:
-                own[:] = False
-                own[-1] = name in limits.allow_missing
-                own[[feature.segment(label) for label in limits.levels[name]]] = True
-            else:
-                own[:-1] = np.less_equal(*self.spans(index))
-            if not own.any():
-                raise ConstraintError(
-                    f"{name!r} cannot get from {feature.format(self.start[name])} into its "
-                    "range in the one direction allowed; widen the range or free the direction."
-                )
-        offsets = model.trees.offsets
-        for name in limits.locked:
-            index = model.feature_index(name)
-            allowed[offsets[index] : offsets[index + 1]] = False
-            allowed[offsets[index] + self.home[index]] = True
+        limited = {*limits.ranges, *limits.levels, *limits.steps, *limits.rise_only}
+        limited.update(limits.fall_only, laws.ranges, laws.values, laws.steps)
+        for index, feature in enumerate(model.features):
+            if not limits.may_move(feature.name):
+                self._hold(index, allowed[self.part(index)])
+            elif feature.name in limited:
+                self._narrow(index, allowed[self.part(index)])
         if self.counting:
-            allowed[(offsets[:-1] + self.home)[self.staying]] = True
+            allowed[(model.trees.offsets[:-1] + self.home)[self.staying]] = True
         return allowed
+
+    def _hold(self, index: int, own: NDArray[np.bool_]) -> None:
+        feature = self.model.features[index]
+        if not self.may_stay(feature):
+            raise ConstraintError(
+                f"{feature.name!r} must stay at {feature.format(self.start[feature.name])}, which "
+                "another limit or the formula rules out; let it move or give it another value."
+            )
+        own[:] = False
+        own[self.home[index]] = True
+
+    def _narrow(self, index: int, own: NDArray[np.bool_]) -> None:
+        feature, limits = self.model.features[index], self.limits
+        name = feature.name
+        listed = limits.levels.get(name, ())
+        if feature.levels:
+            own[:-1] = False
+            own[[feature.segment(label) for label in listed or self.restrictions.values[name]]] = (
+                True
+            )
+            own[self.home[index]] |= self.may_stay(feature)
+        else:
+            own[:-1] = np.less_equal(*self.domain(index).spans)
+            own[-1] |= name not in self.required and any(map(is_missing, listed))
+        if not own.any():
+            raise ConstraintError(self._why_empty(feature))
+
+    def _why_empty(self, feature: Feature) -> str:
+        name, (low, high) = feature.name, self.range(feature)
+        if low > high:
+            return (
+                f"{name!r} cannot get from {feature.format(self.start[name])} into its range in "
+                "the one direction allowed; widen the range or free the direction."
+            )
+        step = self.limits.steps.get(name)
+        kind = "listed value" if name in self.limits.levels else "value"
+        kind += f" in steps of {step:g}" if step else ""
+        remedy = "take a smaller step" if step else "allow other values"
+        return f"{name!r} has no {kind} from {low:g} to {high:g}; widen its range or {remedy}."
 
     @cached_property
     def staying(self) -> NDArray[np.bool_]:
@@ -149,17 +175,12 @@ class Region:
             cell[index] = choices[np.abs(choices - wanted).argmin()]
         return cell
 
-    def point(self, cell: Segments) -> Point:
-        """The readable point of an allowed cell that is closest to the start."""
-        triples = zip(self.model.features, cell.tolist(), self.home.tolist(), strict=True)
-        return {
-            feature.name: self.start[feature.name]
-            if segment == home and self.may_stay(feature)
-            else self._value(feature, segment)
-            for feature, segment, home in triples
-        }
-
-    def _value(self, feature: Feature, segment: int) -> Value:
+    def value(self, index: int, segment: int) -> Value:
+        """The readable value of an allowed segment that is closest to the start."""
+        feature = self.model.features[index]
+        near = self.start[feature.name]
+        if segment == self.home[index] and self.may_stay(feature):
+            return near
         if segment == feature.missing_segment:
             return MISSING
         if feature.levels:
@@ -167,25 +188,8 @@ class Region:
                 return feature.levels[segment]
             listed = self.limits.levels[feature.name]
             return next(label for label in listed if feature.segment(label) == segment)
-        low, high = feature.span(segment, segment + 1, *self.range(feature))
-        near = self.start[feature.name]
-        if is_missing(near):
-            near = feature.values[segment]
-        return feature.nearest(round(near) if feature.whole else near, low, high)
-
-    def moves(self, index: int) -> Floats:
-        """How far each segment is from the start, as a share of the feature's range.
-
-        A change of category, or to or from missing, counts as 1.
-        """
-        feature = self.model.features[index]
-        moves, value = np.ones(feature.n_segments), self.start[feature.name]
-        if not feature.levels and not is_missing(value):
-            starts, ends = self.spans(index)
-            moves[:-1] = np.abs(np.minimum(np.maximum(value, starts), ends) - value) / feature.width
-        elif self.staying[index]:
-            moves[self.home[index]] = 0
-        return np.where(self.allowed[self.part(index)], moves, 0)
+        near = feature.values.item(segment) if is_missing(near) else near
+        return feature.parse(self.domain(index).nearest(segment, near))
 
 
 def _usual_segments(model: Model) -> NDArray[np.bool_]:

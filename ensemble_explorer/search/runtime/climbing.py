@@ -43,7 +43,7 @@ class Climber:
         shortfall, score = climb(problem.trees, goal, self._slope, summit, self._passes)
         if shortfall or score <= self.score:
             return False
-        penalty = problem.placer.penalty(summit) if problem.placer else 0.0
+        penalty = problem.relations.penalty(summit) if problem.relations else 0.0
         if score - penalty > self.score:
             self.score = score - penalty
             self.best = Candidate(self.score, summit)

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
+from ...model.expressions import quote_name
 from ...model.outputs import Output
-from ...model.relations import quote_name
 from ...state.explorer import ExplorerState
 from ...support.errors import ConstraintError
 from ...support.icons import icon

@@ -12,7 +12,7 @@ from ...support.numbers import Floats
 from ..kernels.extremes import fill_extremes
 from ..kernels.lanes import LANES
 from ..kernels.layout import CRITERION, FACTOR, NONE, PLAIN, Goal
-from .aims import Aim
+from .scores import OutputScore
 
 # A row's terms: for some features, a number per segment.
 Terms = Mapping[int, Floats]
@@ -52,7 +52,7 @@ def _summarise(model: Model) -> _Summary:
     return _Summary(feeds.astype(np.float64), sizes, scales, extremes)
 
 
-class GoalBuilder:
+class ProgramBuilder:
     """Criteria over a model's margins and segments. One with a ``weight`` bounds the score."""
 
     def __init__(self, model: Model) -> None:
@@ -64,30 +64,29 @@ class GoalBuilder:
         self._budgets: list[int] = []
         self._scale = 0.0
 
-    def add_aim(self, aim: Aim, level: float = 0.0, weight: float = 0.0) -> None:
-        """Require an aim's score to reach a level or, with weight 1, maximise it."""
-        self.add_margins(aim.weights, level, weight, aim.kind, aim.rank)
+    def add_score(self, score: OutputScore, level: float = 0.0, weight: float = 0.0) -> None:
+        """Require an output's score to reach a level or, with weight 1, maximise it."""
+        self._add(score.weights, {}, level, weight, score.kind, score.rank)
 
-    def add_margins(
-        self, weights: Floats, level: float, weight: float = 0.0, kind: int = PLAIN, rank: int = 0
+    def add_row(
+        self, terms: Terms, level: float = 0.0, weight: float = 0.0, margins: Floats | None = None
     ) -> None:
-        """Add a criterion over the rows ``weights @ margins``."""
+        """The same for one row: its terms plus ``margins @`` the model's margins."""
+        if margins is None or not margins.any():
+            self._budgets.append(len(self._criteria))
+            margins = np.zeros(len(self._model.base))
+        self._add(margins[np.newaxis], terms, level, weight, PLAIN, 0)
+
+    def _add(
+        self, weights: Floats, terms: Terms, level: float, weight: float, kind: int, rank: int
+    ) -> None:
         first = len(self._weights)
         self._criteria.append((kind, first, first + len(weights), rank, level, weight))
         self._weights += list(weights)
-        self._terms += [{}] * len(weights)
+        self._terms += [terms] * len(weights)
         if weight:
-            self._scale = float((np.abs(weights) @ self._summary.scales).max())
-
-    def add_terms(self, terms: Terms, level: float = 0.0, weight: float = 0.0) -> None:
-        """Add a criterion over one row of terms."""
-        first = len(self._weights)
-        self._budgets.append(len(self._criteria))
-        self._criteria.append((PLAIN, first, first + 1, 0, level, weight))
-        self._weights.append(np.zeros(len(self._model.base)))
-        self._terms.append(terms)
-        if weight:
-            self._scale = 1e-3
+            scale = float((np.abs(weights) @ self._summary.scales).max())
+            self._scale = scale if weights.any() else 1e-3
 
     def build(
         self, allowed: NDArray[np.bool_], verified: list[int], home: Ints | None, max_changes: int
