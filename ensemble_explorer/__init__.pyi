@@ -16,7 +16,7 @@ from .model.scenario_files import save_scenarios as save_scenarios
 from .model.scenarios import Scenario as Scenario
 from .model.scenarios import compare_scenarios as compare_scenarios
 from .plots.dependence import plot_dependence as plot_dependence
-from .plots.dependence import plot_heat_map as plot_heat_map
+from .plots.heatmap import plot_heat_map as plot_heat_map
 from .plots.rules import plot_rule_fidelity as plot_rule_fidelity
 from .plots.waterfall import plot_waterfall as plot_waterfall
 from .report.writing import write_report as write_report

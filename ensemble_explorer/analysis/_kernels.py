@@ -175,6 +175,7 @@ def add_contributions(
     sides: Ints,
     path: Ints,
     stack: Ints,
+    factors: Floats,
     totals: Floats,
     margins: Floats,
 ) -> None:
@@ -185,7 +186,8 @@ def add_contributions(
 
     The references are ``columns`` and ``rows``, as `put_left_first` takes them, and ``margins``
     receives the sum of their leaves. ``sides`` starts as a zero per feature. Per level of depth,
-    ``path`` has an entry and ``stack`` two rows of six.
+    ``path`` has an entry and ``stack`` two rows of six. Unless ``factors`` (outputs, references)
+    is empty, each reference's values are multiplied by its own.
     """
     # ``path`` lists the features whose side is decided: 1 for the cell, -1 for the reference.
     decided = 0
@@ -220,15 +222,20 @@ def add_contributions(
                 node = ours
             if first == stop:
                 continue
-            from_cell, from_reference, weight = 0, 0, float(stop - first)
+            from_cell, from_reference, weight = 0, 0, 1.0
             for index in range(decided):
                 taken = sides[path[index]] > 0
                 from_cell, from_reference = from_cell + taken, from_reference + (not taken)
                 weight *= (from_cell if taken else from_reference) / (index + 1)
             for k in range(trees.width[tree]):
-                value = weight * trees.value[node, k]
+                value, count = weight * trees.value[node, k], float(stop - first)
                 if not from_cell:
-                    margins[output + k] += value
+                    margins[output + k] += value * count
+                if len(factors):
+                    count = 0.0
+                    for place in range(first, stop):
+                        count += factors[output + k, rows[0, place]]
+                value *= count
                 for index in range(decided):
                     among = from_cell if sides[path[index]] > 0 else -from_reference
                     totals[path[index], output + k] += value / among

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from ..model.ensemble import Model
 from ..model.features import MISSING, Feature, Value, is_missing
+from ..model.steps import Multiples
 from ..support.numbers import Floats, format_number
+from ..support.ordering import reading_order
 
 _MISSING_SHARE, _MISSING_GAP = 0.07, 0.03
 _MOST_KEY_PRESSES = 500
@@ -78,7 +80,7 @@ class Axis:
 
     @cached_property
     def edges(self) -> Floats:
-        """Ordinary segment ``i`` lies from ``edges[i]`` to ``edges[i + 1]``."""
+        """The ordinary segment of rank ``i`` lies from ``edges[i]`` to ``edges[i + 1]``."""
         feature = self.feature
         if feature.levels:
             return np.linspace(0, self.end, feature.n_values + 1)
@@ -89,12 +91,28 @@ class Axis:
         """Where "missing" lies, if ``with_missing``."""
         return 1 - _MISSING_SHARE, 1.0
 
+    def spans(self, segments: NDArray[np.intp]) -> Floats:
+        """Where some segments start and end, in shape (2, segments)."""
+        places = self.places[segments]
+        return np.where(
+            segments == self.feature.missing_segment,
+            np.array(self.missing_span)[:, None],
+            self.edges.take([places, places + 1], mode="clip"),
+        )
+
+    @cached_property
+    def places(self) -> NDArray[np.intp]:
+        """Each segment's rank along the axis, which differs from its number for months and days."""
+        places = np.arange(self.feature.n_segments)
+        places[reading_order(self.feature.levels)] = np.arange(len(self.feature.levels))
+        return places
+
     @cached_property
     def segments(self) -> NDArray[np.intp]:
         """The segments that have a place: those with a value in range, then perhaps missing."""
         feature = self.feature
         if feature.levels:
-            ordinary = np.arange(feature.n_values)
+            ordinary = np.array(reading_order(feature.levels))
         else:
             ordinary = np.flatnonzero(np.less_equal(*feature.spans(feature.low, feature.high)))
         return np.append(ordinary, feature.missing_segment) if self.with_missing else ordinary
@@ -105,7 +123,7 @@ class Axis:
         if known is None or known[0] != width:
             ordinary = self.segments[:-1] if self.with_missing else self.segments
             end = round(self.end * width)
-            starts = np.minimum(np.rint(self.edges[ordinary] * width), end - 1)
+            starts = np.minimum(np.rint(self.spans(ordinary)[0] * width), end - 1)
             first = np.flatnonzero(np.diff(starts, prepend=-1))
             left, right = starts[first], np.append(starts[first][1:], end)
             if self.with_missing:
@@ -119,8 +137,17 @@ class Axis:
         """Where a value lies; one beyond the range, at the nearer end."""
         if is_missing(value):
             return sum(self.missing_span) / 2
-        number = self.feature.segment(value) if self.feature.levels else value
+        number = int(self.places[self.feature.segment(value)]) if self.feature.levels else value
         return min(max((number - self._low) / (self._high - self._low), 0.0), 1.0) * self.end
+
+    def numbers(self, positions: Floats) -> Floats:
+        """Positions in the feature's own units, or for categories as ranks."""
+        return self._low + positions / self.end * (self._high - self._low)
+
+    def number(self, value: Value) -> float:
+        """As `numbers`, for where a value lies."""
+        hidden = is_missing(value) and not self.with_missing
+        return math.nan if hidden else float(self.numbers(np.array(self.position(value))))
 
     def value_at(self, position: float) -> Value:
         """A readable value in the segment at a position."""
@@ -133,11 +160,12 @@ class Axis:
         feature = self.feature
         number = self._low + min(max(position / self.end, 0), 1) * (self._high - self._low)
         if feature.levels:
-            return feature.levels[min(max(round(number), 0), feature.n_values - 1)]
+            return feature.levels[self.segments[min(max(round(number), 0), feature.n_values - 1)]]
         number = min(max(round(number) if feature.whole else number, feature.low), feature.high)
-        return self._value_in(feature.segment(number), round(number, feature.decimals))
+        return self.value_in(feature.segment(number), round(number, feature.decimals))
 
-    def _value_in(self, segment: int, near: float | None = None) -> Value:
+    def value_in(self, segment: int, near: float | None = None) -> Value:
+        """A readable value in a segment: its middle, or the one closest to ``near``."""
         feature = self.feature
         if segment == feature.missing_segment:
             return MISSING
@@ -161,18 +189,37 @@ class Axis:
         if key in ("Home", "End"):
             return self.ordinary_value_at(float(key == "End"))
         direction = _KEY_STEPS.get(str(key)) or _PAGE_STEPS.get(str(key), 0)
-        here = self.feature.segment(value)
+        here = self.places[self.feature.segment(value)]
         # A forest's segments are far too many to walk one by one.
         if key in _PAGE_STEPS or len(self.segments) > _MOST_KEY_PRESSES:
             least = direction if key in _PAGE_STEPS else direction / _MOST_KEY_PRESSES
             jumped = self.ordinary_value_at(self.position(value) + least)
-            if (self.feature.segment(jumped) - here) * direction > 0:
+            if (self.places[self.feature.segment(jumped)] - here) * direction > 0:
                 return jumped
-        place = self.segments.searchsorted(here, "right" if direction > 0 else "left")
+        place = self.places[self.segments].searchsorted(here, "right" if direction > 0 else "left")
         place -= direction < 0
         if 0 <= place < len(self.segments):
-            return self._value_in(int(self.segments[place]))
+            return self.value_in(int(self.segments[place]))
         return value if is_missing(value) else self.ordinary_value_at(float(direction > 0))
+
+    def stepped(self, value: Value, at: float | None, key: str | None, steps: Multiples) -> Value:
+        """As `slid`, on the multiples of a step. An arrow goes to the next one."""
+        feature, wanted = self.feature, self.slid(value, at, key)
+        lowest, highest = steps.ceil(feature.low), steps.floor(feature.high)
+        if is_missing(wanted) or lowest > highest:
+            return wanted
+        wanted = steps.nearest(wanted)
+        direction = _KEY_STEPS.get(str(key)) or _PAGE_STEPS.get(str(key))
+        if direction and not is_missing(value):
+            if direction > 0:
+                next_one = steps.nth(steps.count(steps.floor(value)) + 1)
+            else:
+                next_one = steps.nth(steps.count(steps.ceil(value)) - 1)
+            if next_one > highest and self.with_missing and key in _KEY_STEPS:
+                return MISSING
+            if key in _KEY_STEPS or (wanted - next_one) * direction < 0:
+                wanted = next_one
+        return feature.parse(float(min(max(wanted, lowest), highest)))
 
     def ticks(self, most: int) -> list[tuple[float, str]]:
         """Round values of a numeric feature, as positions with their text."""

@@ -1,30 +1,84 @@
-"""Local and partial dependence, and the heat map, as plain HoloViews objects."""
+"""Local dependence: the one drawing of it, for the page, the report and plain plots."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
-from holoviews.plotting.util import polylinear_gradient
 from numpy.typing import NDArray
 
-from ..analysis.pairs import pair_predictions
 from ..analysis.partial import segment_averages
 from ..model.ensemble import Model
 from ..model.features import Feature, Value, is_missing
 from ..model.outputs import Output
 from ..support.errors import DataError
 from ..support.numbers import Floats
+from ..support.ordering import in_reading_order
 from .axis import Axis
-from .heatmap import covering_segments
 from .notebook import prepare_notebook
-from .profile import Profile
-from .shapes import AVERAGE, HIGHER, LOWER, NEUTRAL
+from .profile import Profile, bar_heights
+from .shapes import AVERAGE, NEUTRAL, PALETTE, Ink
 from .words import literal, titled
 
 _MOST_CHARTS = 12
-_MOST_CELLS = 300  # Along each side of a heat map.
+_FINE = 2**16  # A plain plot can be zoomed, so it is drawn as if it were this many pixels wide.
+
+
+class Columns(NamedTuple):
+    """A feature's bars: their sides in pixels, their predictions, and their `Ink`."""
+
+    left: Floats
+    right: Floats
+    heights: Floats
+    ink: NDArray[np.intp]
+
+
+def bar_gap(axis: Axis, width: int) -> int:
+    """The pixels between bars, for categories and for a few whole numbers."""
+    feature, room = axis.feature, axis.end * width
+    if feature.levels:
+        return int(min(room / feature.n_values * 0.18, max(12, width / 30)))
+    return 2 if feature.whole and (feature.high - feature.low + 1) * 16 < room else 0
+
+
+def dependence_bars(
+    profile: Profile,
+    index: int,
+    column: int,
+    axis: Axis,
+    width: int,
+    realistic: NDArray[np.bool_] | None = None,
+) -> Columns:
+    """The bars of one feature for one output, faded where ``realistic`` says that they are not."""
+    bars, current = axis.bars(width), profile.current[column]
+    segments = slice(*profile.offsets[index : index + 2])
+    heights = bar_heights(profile.predictions[segments, column], bars, current)
+    same = np.abs(heights - current) <= 1e-9 * abs(current)
+    ink = np.where(same, Ink.SAME, np.where(heights > current, Ink.HIGHER, Ink.LOWER))
+    if realistic is not None:
+        ink += np.where(bars.groups.reduce(np.logical_or, realistic[segments]), 0, Ink.FADED_HIGHER)
+    gaps = np.where(bars.left < axis.end * width, bar_gap(axis, width), 0)
+    return Columns(bars.left + gaps // 2, bars.right - (gaps + 1) // 2, heights, ink)
+
+
+def dependence_chart(
+    bars: Columns, axis: Axis, width: int, output: Output, *, value: Value, now: float, floor: float
+) -> hv.Overlay:
+    """Bars that rise from ``floor``, with a line and a point at the prediction ``now``."""
+    feature = axis.feature
+    across, up = dimension(feature, "feature"), dimension(output, "prediction")
+    sides = axis.numbers(bars.left / width), axis.numbers(bars.right / width)
+    ends = np.minimum(bars.heights, floor), np.maximum(bars.heights, floor)
+    colours = np.array(PALETTE)[bars.ink]
+    rectangles = hv.Rectangles(
+        (sides[0], ends[0], sides[1], ends[1], colours),
+        [across, up, f"end_{feature.name}", "y1"],
+        "colour",
+        datatype=["dictionary"],
+    )
+    here = hv.Points([(axis.number(value), now)], [across, up], datatype=["dictionary"])
+    return hv.Overlay([rectangles, hv.HLine(now), here])
 
 
 def by_influence(profile: Profile, column: int) -> list[int]:
@@ -53,12 +107,17 @@ def plot_dependence(
         Needed if the model has several.
     average : bool
         Whether to add partial dependence as a line.
+
+    Examples
+    --------
+    >>> len(ee.plot_dependence(ee.demo(), features=["cement", "age"], average=True))
+    2
     """
     prepare_notebook()
     point = model.typical_point() if point is None else model.parse_point(point)
     column = model.output_index(output)
     profile = Profile(model, model.cell(point))
-    predictions, now = profile.predictions[:, column], profile.current[column]
+    info, now = model.output_info[column], float(profile.current[column])
     if features is None:
         chosen = by_influence(profile, column)[:_MOST_CHARTS]
     else:
@@ -66,124 +125,55 @@ def plot_dependence(
         chosen = [model.feature_index(name) for name in names]
     if not chosen:
         raise DataError("There are no features to draw; name at least one.")
-    height = _dimension(model.output_info[column], "prediction")
     charts = []
     for index in chosen:
-        feature = model.features[index]
-        segments = Axis(feature, with_missing=False).segments
-        rows, edges = model.trees.offsets[index] + segments, _edges(feature, segments)
-        across, ends = _dimension(feature, "feature"), predictions[rows]
-        gap = 0.05 if feature.levels else 0
-        bars = hv.Rectangles(
-            (
-                *(edges[:-1] + gap, np.minimum(ends, now), edges[1:] - gap, np.maximum(ends, now)),
-                np.where(ends > now, HIGHER, LOWER),
-                [feature.describe(segment, segment + 1) for segment in segments.tolist()],
-                [model.output_info[column].format(end) for end in ends],
-            ),
-            [across, height, f"end_{index}", "y1"],
-            ["colour", "where", "predicted"],
-        ).opts(
+        feature, value = model.features[index], point[model.names[index]]
+        axis = Axis(feature, with_missing=is_missing(value))
+        bars = dependence_bars(profile, index, column, axis, _FINE)
+        boxes, line, here = dependence_chart(
+            bars, axis, _FINE, info, value=value, now=now, floor=now
+        )
+        segments = axis.segments[axis.bars(_FINE).first]
+        texts = {
+            "where": [feature.describe(segment, segment + 1) for segment in segments.tolist()],
+            "predicted": [info.format(height) for height in bars.heights],
+        }
+        boxes = boxes.clone(boxes.data | texts, vdims=["colour", *texts]).opts(
             backend="bokeh",
             color="colour",
             line_color="colour",
             hover_tooltips=[("Where", "@where"), ("Prediction", "@predicted")],
             width=320,
             height=240,
-            **_ticks("x", feature),
+            **tick_options("x", axis),
         )
-        chart = bars * hv.HLine(now).opts(backend="bokeh", color=NEUTRAL, line_width=1)
+        chart = boxes * line.opts(backend="bokeh", color=NEUTRAL, line_width=1)
         if average:
-            steps = edges.repeat(2)[1:-1], segment_averages(model)[rows, column].repeat(2)
-            chart *= hv.Curve(steps, across, height).opts(backend="bokeh", color=AVERAGE)
-        chart *= _marker([(_place(feature, point[feature.name]), now)], across, height)
-        charts.append(chart.opts(backend="bokeh", show_legend=False))
+            heights = segment_averages(model)[model.trees.offsets[index] + segments, column]
+            steps = axis.numbers(axis.spans(segments).T.ravel()), heights.repeat(2)
+            chart *= hv.Curve(steps, *here.kdims).opts(backend="bokeh", color=AVERAGE)
+        charts.append(
+            (chart * marker(here.data, *here.kdims)).opts(backend="bokeh", show_legend=False)
+        )
     return hv.Layout(charts).cols(3)
 
 
-def plot_heat_map(
-    model: Model,
-    point: Mapping[Any, Value] | None,
-    x: Hashable,
-    y: Hashable,
-    *,
-    output: Hashable | None = None,
-) -> hv.Overlay:
-    """The prediction over two features, the others staying at a point (None: the typical one).
-
-    Where a feature has more segments than there is room for, the narrowest are left out.
-    """
-    prepare_notebook()
-    point = model.typical_point() if point is None else model.parse_point(point)
-    column = model.output_index(output)
-    indices = model.feature_index(x), model.feature_index(y)
-    features = [model.features[index] for index in indices]
-    axes = [Axis(feature, with_missing=False) for feature in features]
-    segments = [
-        a.segments if len(a.segments) <= _MOST_CELLS else covering_segments(a, _MOST_CELLS)
-        for a in axes
-    ]
-    choices = zip(indices, segments, strict=True)
-    predictions = pair_predictions(model, model.cell(point), *choices)[..., column]
-    now = model.predict(point).ravel()[column]
-    low, high = min(predictions.min(), now), max(predictions.max(), now)
-    shades = np.linspace(low - now, high - now, 128) / (max(now - low, high - now) or 1)
-    ramp = polylinear_gradient([LOWER, "#f4f6f9", HIGHER], 255)
-    dimensions = [_dimension(feature, "feature") for feature in features]
-    mesh = hv.QuadMesh(
-        (*map(_edges, features, segments, strict=True), predictions.T), dimensions, "prediction"
-    )
-    mesh.opts(
-        backend="bokeh",
-        cmap=[ramp[round((shade + 1) / 2 * (len(ramp) - 1))] for shade in shades],
-        clim=(low, high),
-        colorbar=True,
-        hooks=[_close_seams],
-        clabel=literal(titled(model.output_info[column])),
-        hover_tooltips=[("Prediction", "@prediction")],
-        width=600,
-        height=480,
-        **_ticks("x", features[0]),
-        **_ticks("y", features[1]),
-    )
-    return mesh * _marker([tuple(_place(f, point[f.name]) for f in features)], *dimensions)
-
-
-def _dimension(thing: Feature | Output, kind: str) -> hv.Dimension:
-    # Plots that share a dimension's name share its axis.
+def dimension(thing: Feature | Output, kind: str) -> hv.Dimension:
+    """An axis for a feature or an output. Plots that share its name share it."""
     return hv.Dimension(f"{kind}_{thing.name}", label=literal(titled(thing)))
 
 
-def _edges(feature: Feature, segments: NDArray[np.intp]) -> Floats:
-    """Where the segments start, and the last one ends, in the feature's own units."""
-    if feature.levels:
-        return np.append(segments, feature.n_values) - 0.5
-    starts = np.maximum(feature.edges[segments], feature.low)
-    if feature.whole or feature.low == feature.high:
-        return np.append(np.ceil(starts) if feature.whole else starts, feature.high + 1) - 0.5
-    return np.append(starts, feature.high)
+def tick_options(side: str, axis: Axis) -> dict[str, Any]:
+    """The options that write a feature's labels along the "x" or "y" side, if it has any."""
+    feature = axis.feature
+    values = in_reading_order(feature.levels) or list(feature.value_labels)
+    ticks = [(round(axis.number(v), 9), literal(feature.format(v))) for v in values]
+    crowded = side == "x" and sum(len(text) for _, text in ticks) > 30
+    return {f"{side}ticks": ticks, f"{side}rotation": 45 * crowded} if ticks else {}
 
 
-def _place(feature: Feature, value: Value) -> float:
-    if is_missing(value):
-        return np.nan
-    return feature.segment(value) if feature.levels else value
-
-
-def _ticks(axis: str, feature: Feature) -> dict[str, Any]:
-    places = enumerate(feature.levels) if feature.levels else ((v, v) for v in feature.value_labels)
-    ticks = [(place, literal(feature.format(value))) for place, value in places]
-    crowded = axis == "x" and sum(len(text) for _, text in ticks) > 30
-    return {f"{axis}ticks": ticks, f"{axis}rotation": 45 * crowded} if ticks else {}
-
-
-def _close_seams(plot: Any, _: Any) -> None:
-    # HoloViews offers no option that outlines a mesh's cells in their own colour.
-    cells = plot.handles["glyph"]
-    cells.update(line_color=cells.fill_color, line_alpha=1)
-
-
-def _marker(places: list[tuple[float, ...]], *dimensions: hv.Dimension) -> hv.Points:
+def marker(places: Any, *dimensions: hv.Dimension) -> hv.Points:
+    """The ring that shows where the point is."""
     return hv.Points(places, list(dimensions)).opts(
         backend="bokeh", size=10, fill_color="white", line_color="#172033", line_width=2
     )

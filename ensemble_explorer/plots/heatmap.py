@@ -1,29 +1,37 @@
-"""The page's heat map as pictures: a pixel for every two segments that it has room for."""
+"""The prediction over two features."""
 
-import base64
-import io
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
+from typing import Any
 
+import holoviews as hv
 import numpy as np
+from holoviews.plotting.util import polylinear_gradient
 from numpy.typing import NDArray
-from PIL import Image, ImageColor
 
 from ..analysis.pairs import Choice, pair_predictions
 from ..analysis.realism.judge import realism_of
 from ..model.ensemble import Model
-from ..model.features import Point
+from ..model.features import Point, Value
 from ..support.numbers import Floats
 from .axis import Axis
-from .shapes import HIGHER, LOWER
+from .dependence import dimension, marker, tick_options
+from .notebook import prepare_notebook
+from .shapes import HIGHER, LOWER, NEUTRAL, bare
+from .words import literal, titled
 
 _PIXELS = 400
 _SHADES = 24  # On each side of "no change".
-
-
-def covering_segments(axis: Axis, pixels: int) -> NDArray[np.intp]:
-    """A segment for each of an axis's bars. Of several that start in a pixel, the last goes on."""
-    return axis.segments[np.append(axis.bars(pixels).first[1:], len(axis.segments)) - 1]
+# Shades are translucent, so that they work on both themes. The last ink is the hatching's.
+PALETTE = [
+    *(
+        f"{HIGHER if shade > 0 else LOWER}{255 * abs(shade) // _SHADES:02x}"
+        for shade in range(-_SHADES, _SHADES + 1)
+    ),
+    f"{NEUTRAL}99",
+]
+_STRIPES = np.add.outer(np.arange(_PIXELS), np.arange(_PIXELS)) % 6 == 0
 
 
 class Side:
@@ -32,7 +40,11 @@ class Side:
     def __init__(self, index: int, axis: Axis) -> None:
         bars = axis.bars(_PIXELS)
         self.axis = axis
-        self.choice: Choice = index, covering_segments(axis, _PIXELS)
+        # Of several segments that start in a pixel, the last goes on.
+        self.choice: Choice = (
+            index,
+            axis.segments[np.append(bars.first[1:], len(axis.segments)) - 1],
+        )
         pixels = np.arange(_PIXELS)
         self.bars = bars.left.searchsorted(pixels, "right") - 1
         self.in_gap = pixels >= bars.right[self.bars]
@@ -51,30 +63,26 @@ class HeatMap:
         """How far from ``now`` the deepest colours are."""
         return float(np.abs(self.predictions - now).max()) or 1.0
 
-    def picture(self, now: float) -> str:
-        """The map, blue above ``now`` and orange below it, as a data address."""
-        shades = np.rint((self.predictions - now) / self.reach(now) * _SHADES)
-        # Shades are translucent, so that they work on both themes.
-        palette = [
-            (*ImageColor.getrgb(HIGHER if shade > 0 else LOWER), 255 * abs(shade) // _SHADES)
-            for shade in range(-_SHADES, _SHADES + 1)
-        ]
-        return self._address(shades + _SHADES, _SHADES, palette)
+    def inks(self, now: float) -> NDArray[np.uint8]:
+        """The pixels of `picture`: blue above ``now``, orange below, hatched where unrealistic."""
+        shades = np.rint((self.predictions - now) / self.reach(now) * _SHADES) + _SHADES
+        pixels = shades.astype(np.uint8)[self.across.bars][:, self.up.bars]
+        pixels[_STRIPES & ~self.realistic[self.across.bars][:, self.up.bars]] = len(PALETTE) - 1
+        pixels[self.across.in_gap] = pixels[:, self.up.in_gap] = _SHADES
+        return pixels.T[::-1]
 
-    @cached_property
-    def stencil(self) -> str:
-        """A picture that is opaque just where the point would be unrealistic."""
-        return self._address(~self.realistic, 0, [(0, 0, 0, 0), (0, 0, 0, 255)])
 
-    def _address(
-        self, inks: NDArray[np.generic], clear: int, palette: list[tuple[int, ...]]
-    ) -> str:
-        pixels = inks.astype(np.uint8)[self.across.bars][:, self.up.bars]
-        pixels[self.across.in_gap] = pixels[:, self.up.in_gap] = clear
-        image, file = Image.fromarray(pixels.T[::-1]), io.BytesIO()
-        image.putpalette(np.array(palette, np.uint8).tobytes(), "RGBA")
-        image.save(file, "png")
-        return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+BLANK = np.full((2, 2), _SHADES, np.uint8)
+
+
+def picture(data: NDArray[np.uint8]) -> hv.Image:
+    """The page's map. A mesh would be exact, but a browser redraws an image many times faster."""
+    return _template().clone(data)
+
+
+@cache
+def _template() -> hv.Image:
+    return bare(hv.Image(BLANK, bounds=(0, 0, 1, 1)), PALETTE)
 
 
 def heat_map(model: Model, point: Point, across: Side, up: Side, column: int) -> HeatMap:
@@ -84,3 +92,61 @@ def heat_map(model: Model, point: Point, across: Side, up: Side, column: int) ->
     if model.data is not None:
         realistic = realism_of(model).pair_mask(point, across.choice, up.choice)
     return HeatMap(across, up, predictions, realistic)
+
+
+def plot_heat_map(
+    model: Model,
+    point: Mapping[Any, Value] | None,
+    x: Hashable,
+    y: Hashable,
+    *,
+    output: Hashable | None = None,
+) -> hv.Overlay:
+    """The prediction over two features, the others staying at a point (None: the typical one).
+
+    Where a feature has more segments than there is room for, the narrowest are left out.
+
+    Examples
+    --------
+    >>> ee.plot_heat_map(ee.demo(), None, "cement", "water").keys()
+    [('QuadMesh', 'I'), ('Points', 'I')]
+    """
+    prepare_notebook()
+    point = model.typical_point() if point is None else model.parse_point(point)
+    column = model.output_index(output)
+    sides = [Side(model.feature_index(n), Axis(model.feature(n), False)) for n in (x, y)]
+    axes = [side.axis for side in sides]
+    predictions = pair_predictions(model, model.cell(point), *(s.choice for s in sides))[
+        ..., column
+    ]
+    now = model.predict(point).ravel()[column]
+    low, high = min(predictions.min(), now), max(predictions.max(), now)
+    shades = np.linspace(low - now, high - now, 128) / (max(now - low, high - now) or 1)
+    ramp = polylinear_gradient([LOWER, "#f4f6f9", HIGHER], 255)
+    dimensions = [dimension(axis.feature, "feature") for axis in axes]
+    edges = [
+        a.numbers(np.append(a.spans(s.choice[1])[0], 1)) for a, s in zip(axes, sides, strict=True)
+    ]
+    mesh = hv.QuadMesh((*edges, predictions.T), dimensions, "prediction")
+    mesh.opts(
+        backend="bokeh",
+        cmap=[ramp[round((shade + 1) / 2 * (len(ramp) - 1))] for shade in shades],
+        clim=(low, high),
+        colorbar=True,
+        hooks=[_close_seams],
+        clabel=literal(titled(model.output_info[column])),
+        hover_tooltips=[("Prediction", "@prediction")],
+        width=600,
+        height=480,
+        **tick_options("x", axes[0]),
+        **tick_options("y", axes[1]),
+    )
+    return mesh * marker(
+        [tuple(axis.number(point[axis.feature.name]) for axis in axes)], *dimensions
+    )
+
+
+def _close_seams(plot: Any, _: Any) -> None:
+    # HoloViews offers no option that outlines a mesh's cells in their own colour.
+    cells = plot.handles["glyph"]
+    cells.update(line_color=cells.fill_color, line_alpha=1)

@@ -30,6 +30,7 @@ class Profile:
 
     def __init__(self, model: Model, cell: Segments) -> None:
         margins, current = segment_margins(model, cell)
+        self.offsets = model.trees.offsets
         linked = any(output.link != "identity" for output in model.output_info)
         self.predictions = model.apply_link(margins) if linked else margins
         self.current = model.apply_link(current)
@@ -75,7 +76,9 @@ def density_of(model: Model, index: int, axis: Axis) -> Density:
         present = column.dropna()
         if feature.levels:
             edges = axis.edges
-            counts = np.bincount(feature.segments(present), minlength=len(edges))[: len(edges) - 1]
+            counts = np.bincount(feature.segments(present), minlength=len(edges))[
+                axis.segments[: feature.n_values]
+            ]
         else:
             count = feature.high - feature.low + 1 if feature.whole else np.inf
             edges = np.linspace(0, axis.end, int(min(count, _DENSITY_BINS)) + 1)

@@ -35,7 +35,7 @@ class Ink(IntEnum):
     TRUE_RULE = 16
 
 
-_PALETTE = [
+PALETTE = [
     *(colour + alpha for alpha in ("99", "29", "ff", "66") for colour in (HIGHER, LOWER, NEUTRAL)),
     f"{NEUTRAL}80",
     f"{NEUTRAL}4d",
@@ -74,19 +74,23 @@ class Shapes:
 
 
 def rectangles(data: NDArray[np.float32]) -> hv.Rectangles:
-    """The element for `Shapes.within`. It fills its box, with nothing around or behind it."""
+    """The element for `Shapes.within`."""
     # A clone keeps its options, which is much quicker than applying them to every frame.
     return _template().clone(dict(zip(_COLUMNS, data, strict=True)))
 
 
 @cache
 def _template() -> hv.Rectangles:
-    return hv.Rectangles([], vdims="ink", datatype=["dictionary"]).opts(
+    empty = hv.Rectangles([], vdims="ink", datatype=["dictionary"])
+    return bare(empty, PALETTE).opts(backend="bokeh", color="ink", line_color=None)
+
+
+def bare[E: hv.Element](element: E, palette: list[str]) -> E:
+    """An element of numbered inks that fills its box, with nothing around or behind it."""
+    return element.opts(
         backend="bokeh",
-        color="ink",
-        cmap=_PALETTE,
-        clim=(-0.5, len(_PALETTE) - 0.5),
-        line_color=None,
+        cmap=palette,
+        clim=(-0.5, len(palette) - 0.5),
         xlim=(0, 1),
         ylim=(0, 1),
         padding=0,

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
+from bokeh.models import NumeralTickFormatter
 
 from ..analysis.density import cells_to_average
-from ..analysis.shapley import Shares, shapley_shares
+from ..analysis.shapley import prediction_shares
 from ..model.ensemble import Model
 from ..model.features import Value
-from ..model.outputs import LINKS
-from ..support.numbers import Floats, format_number
+from ..model.outputs import Output
+from ..support.numbers import Floats
 from .notebook import prepare_notebook
 from .shapes import HIGHER, LOWER, NEUTRAL
 from .words import literal, titled
@@ -30,43 +31,21 @@ class Fall(NamedTuple):
     text: str
 
 
-def falls(model: Model, shares: Shares, column: int) -> tuple[float, list[Fall]]:
-    """One output's score at the baseline, and the steps from there to the point, largest first."""
-    start, values = _scores(model, shares, column)
+def falls(output: Output, start: float, values: Floats) -> list[Fall]:
+    """The steps that the features' shares make from ``start``, largest first."""
     sizes = np.abs(values)
     # Shares that cancel exactly leave rounding behind.
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1e-12 * sizes.max())]
     if not len(order):
-        return start, []
-    decimals = max(0, 3 - math.ceil(math.log10(sizes.max() / 3)))
+        return []
+    factor, unit = (100, "points") if output.probability else (1, output.unit)
+    decimals = max(0, 3 - math.ceil(math.log10(factor * sizes.max() / 3)))
     steps: list[Fall] = []
     for group in np.split(order, range(1, min(len(order), MOST_STEPS))):
         here, size = steps[-1].end if steps else start, float(values[group].sum())
-        text = f"{size:+,.{decimals}f}".replace("-", "−")
-        steps.append(Fall(group.tolist(), here, here + size, text))
-    return start, steps
-
-
-def _scores(model: Model, shares: Shares, column: int) -> tuple[float, Floats]:
-    """The baseline's score and each feature's share of its change: the margin, or log-odds.
-
-    Among several classes, a class's own margin can rise while its chance falls. Its log-odds
-    cannot. Their change is that of its margin, less a weighted mean of its rivals'.
-    """
-    rivals = [index for index in model.coupled_outputs(column) if index != column]
-    start, values = shares.baseline, shares.values
-    if model.output_info[column].link != "softmax" or not rivals:
-        return float(start[column]), values[:, column]
-    before, change = start[rivals], values[:, rivals].sum(axis=0)
-    rise = np.logaddexp.reduce(before + change) - np.logaddexp.reduce(before)
-    # The weights are the rivals' chances at the place on the way where the slope is the mean one.
-    low, high = 0.0, 1.0
-    for _ in range(50):
-        middle = (low + high) / 2
-        weights = LINKS["softmax"](before + middle * change)
-        low, high = (middle, high) if weights @ change < rise else (low, middle)
-    log_odds = float(start[column] - np.logaddexp.reduce(before))
-    return log_odds, values[:, column] - values[:, rivals] @ weights
+        text = f"{factor * size:+,.{decimals}f}".replace("-", "−")
+        steps.append(Fall(group.tolist(), here, here + size, f"{text} {unit}".rstrip()))
+    return steps
 
 
 def plot_waterfall(
@@ -78,25 +57,31 @@ def plot_waterfall(
 ) -> hv.Overlay:
     """The steps from a reference to a point; see `contributions` for the arguments.
 
-    With a link function the steps are on the margin, or for one of several classes on its
-    log-odds. The axis then says "Score".
+    The steps are in the prediction's own terms, which for a chance are percentage points, and
+    start from the reference's average prediction.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> type(ee.plot_waterfall(model, model.row(0))).__name__
+    'Overlay'
     """
     prepare_notebook()
     point, column = model.parse_point(point), model.output_index(output)
     references = cells_to_average(model, reference, "Comparing with the average")
-    shares = shapley_shares(model, model.cell(point), references)
-    (start, steps), info = falls(model, shares, column), model.output_info[column]
+    start, values = prediction_shares(model, model.cell(point), references, column)
+    info = model.output_info[column]
+    steps = falls(info, start, values)
     end = steps[-1].end if steps else start
     first = "Average" if len(references) > 1 else "Reference"
-    labels = [f"{first}: {format_number(start)}"]
+    labels = [f"{first}: {info.format(start)}"]
     for step in steps:
         feature = model.features[step.features[0]]
         alone = f"{feature.title}: {feature.with_unit(point[feature.name])}"
         labels.append(alone if len(step.features) == 1 else f"{len(step.features)} other inputs")
-    labels.append(f"This point: {format_number(end)}")
+    labels.append(f"This point: {info.format(end)}")
 
-    scale = titled(info) if info.link == "identity" else f"Score behind: {info.quantity}"
-    across = hv.Dimension("margin", label=literal(scale))
+    across = hv.Dimension("prediction", label=literal(titled(info)))
     bars = [
         (min(s.start, s.end), -row - 0.35, max(s.start, s.end), -row + 0.35, s.text, colour)
         for row, s in enumerate(steps, 1)
@@ -118,6 +103,7 @@ def plot_waterfall(
         backend="bokeh",
         yticks=[(-row, literal(label)) for row, label in enumerate(labels)],
         ylabel="",
+        xformatter=NumeralTickFormatter(format="0[.]0%") if info.probability else None,
         width=720,
         height=90 + 30 * len(labels),
         show_legend=False,

@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping
 
+import holoviews as hv
 import numpy as np
 
 from ..model.ensemble import Model
-from ..model.features import Feature, Value, is_missing
+from ..model.features import Value, is_missing
 from ..model.scenarios import Scenario
-from ..plots.axis import Axis, axis_of
-from ..plots.profile import Profile, Scale, bar_heights
+from ..plots.axis import axis_of
+from ..plots.dependence import dependence_bars, dependence_chart
+from ..plots.profile import Profile, Scale
+from ..plots.svg import Frame, to_svg
+from ..plots.ticks import tick_labels
 from ..support.markup import Node, h
-from ..support.numbers import Floats
-from ..wording.phrases import counted, is_change
+from ..wording.phrases import counted
 
 _MOST_CHARTS = 9
-_LEFT, _TOP, _WIDTH, _HEIGHT, _BELOW = 38, 6, 186, 84, 30
-_CHARACTER = 5.2  # The width of an average letter in a tick's label.
+_WIDTH, _HEIGHT = 220, 96
 
 
 def charts(
@@ -67,78 +69,20 @@ def _chart(
     value, current = scenario.point[feature.name], float(profile.current[index])
     goal = advised.get(feature.name, value)
     axis = axis_of(model, place, goal if is_missing(goal) else value)
-    bars = axis.bars(_WIDTH)
-    first, stop = model.trees.offsets[place : place + 2]
-    heights = bar_heights(profile.predictions[first:stop, index], bars, current)
-    floor = _TOP + _HEIGHT
-
-    def y(prediction: float) -> float:
-        return round(floor - _HEIGHT * float(scale.share(prediction)), 1)
-
-    outlines = {"up": "", "down": "", "level": ""}
-    for left, right, height in zip(bars.left, bars.right, heights, strict=True):
-        kind = "level" if not is_change(current, height) else "up" if height > current else "down"
-        end = _LEFT + right - (1.5 if feature.levels and right - left > 5 else 0)
-        outlines[kind] += f"M{_LEFT + left:g} {floor}V{y(height)}H{end:g}V{floor}z"
-    grid = [
-        [
-            h("path.grid", d=f"M{_LEFT} {floor - _HEIGHT * share:.1f}h{_WIDTH}"),
-            _label(text, _LEFT - 4, floor - _HEIGHT * share + 3, "end"),
-        ]
-        for share, text in scale.ticks(4, output)
-    ]
-    now, then = (_LEFT + _WIDTH * axis.position(one) for one in (value, goal))
+    bars = dependence_bars(profile, place, index, axis, _WIDTH)
+    chart = dependence_chart(bars, axis, _WIDTH, output, value=value, now=current, floor=scale.low)
+    if feature.name in advised:
+        chart *= hv.VLine(axis.number(goal))
     low, high = profile.lows[place, index], profile.highs[place, index]
-    picture = h(
-        "svg",
-        grid,
-        (h(f"path.{kind}", d=outline) for kind, outline in outlines.items() if outline),
-        h("path.current", d=f"M{_LEFT} {y(current)}h{_WIDTH}"),
-        h("path.rail", d=f"M{_LEFT} {floor + 7}h{_WIDTH}"),
-        feature.name in advised and h("path.advised", d=f"M{then:.1f} {floor + 2}l5 9h-10z"),
-        h("circle", cx=f"{now:.1f}", cy=floor + 7, r=3.5),
-        (_label(text, _LEFT + _WIDTH * at, floor + 22, "middle") for at, text in _ticks(axis)),
-        viewBox=f"0 0 {_LEFT + _WIDTH + 12} {floor + _BELOW - 3}",
-        role="img",
-        aria_label=f"{feature.title} moves it from {output.format(low)} to {output.format(high)}",
+    picture = to_svg(
+        chart,
+        Frame(*axis.numbers(np.array([0.0, 1.0])), scale.low, scale.high, _WIDTH, _HEIGHT),
+        tick_labels(axis, _WIDTH, value, bars.heights),
+        scale.ticks(4, output),
+        f"{feature.title} moves it from {output.format(low)} to {output.format(high)}",
     )
     state = feature.with_unit(value) + (
         ", locked" if feature.name in scenario.limits.locked else ""
     )
     caption = h("figcaption", h("b", feature.title), h("span.muted", state))
-    return h("figure", caption, picture, _key(feature, heights))
-
-
-def _label(text: str, x: float, y: float, anchor: str) -> Node:
-    return h("text", text, x=f"{x:.1f}", y=f"{y:.1f}", text_anchor=anchor)
-
-
-def _names_fit(feature: Feature) -> bool:
-    room = 0.9 * _WIDTH / len(feature.levels) / _CHARACTER
-    return all(len(feature.format(level)) <= room for level in feature.levels)
-
-
-def _ticks(axis: Axis) -> list[tuple[float, str]]:
-    feature = axis.feature
-    if not feature.levels:
-        ticks = axis.ticks(3 if feature.value_labels else 4)
-    elif _names_fit(feature):
-        ticks = [(axis.position(level), feature.format(level)) for level in feature.levels]
-    else:
-        ticks = []
-    if not axis.with_missing:
-        return ticks
-    return [*(tick for tick in ticks if tick[0] < 0.86), (axis.position(None), "n/a")]
-
-
-def _key(feature: Feature, heights: Floats) -> Node | None:
-    """Paper has no hover, so categories whose names do not fit under their bars are named here."""
-    if not feature.levels or _names_fit(feature):
-        return None
-    names = [feature.format(level) for level in feature.levels]
-    if len(names) <= 6:
-        return h("p.key.muted", f"Left to right: {', '.join(names)}")
-    if len(heights) < len(names) or not is_change(heights.min(), heights.max()):
-        return h("p.key.muted", f"{len(names)} categories")
-    best, worst = heights[: len(names)].argmax(), heights[: len(names)].argmin()
-    return h("p.key.muted", f"Of {len(names)}, highest: {names[best]}; lowest: {names[worst]}")
+    return h("figure", caption, picture)

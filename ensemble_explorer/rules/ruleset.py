@@ -146,14 +146,23 @@ class RuleSet:
                 for index in outputs
                 if (value := float(self.values[rule, index]))
             ]
-            share = self.coverage is not None and wording.percent(self.coverage[rule])
-            rows = f" (true for {share} of rows)" if share else ""
+            notes = []
+            if alone := self._alone(rule, outputs):
+                notes.append(f"alone, that takes {alone}")
+            if self.coverage is not None:
+                notes.append(f"true for {wording.percent(self.coverage[rule])} of rows")
+            rows = f" ({'; '.join(notes)})" if notes else ""
             sentences.append(f"If {conditions}, {', '.join(effects)}{rows}.")
         return sentences
 
+    def _alone(self, rule: int, outputs: list[int]) -> str:
+        if len(outputs) > 1:
+            return ""
+        return wording.alone_text(self.model, self.base, self.values[rule], outputs[0])
+
     def _effect(self, index: int, value: float, *, named: bool) -> str:
         output = self.model.output_info[index]
-        words = f"{'add' if value > 0 else 'subtract'} {wording.amount_text(output, abs(value))}"
+        words = wording.effect_text(output, value)
         return f"{words} for {output.title}" if named else words
 
     def summary(self, output: Hashable | None = None) -> str:
@@ -161,7 +170,7 @@ class RuleSet:
         outputs = self._outputs(output)
         infos = [self.model.output_info[index] for index in outputs]
         starts = [
-            f"{info.quantity}: start from {wording.sum_text(info, self.base[index])}."
+            f"{info.quantity}: start from {wording.start_text(self.model, self.base, index)}."
             for index, info in zip(outputs, infos, strict=True)
         ]
         count = len(self._listed(outputs, None))
@@ -186,7 +195,7 @@ class RuleSet:
         main = data or uniform
         share = f"{wording.percent(main.normalised[outputs].mean())} of its range"
         if len(outputs) == 1:
-            info = replace(self.model.output_info[outputs[0]], link="identity")
+            info = self.model.output_info[outputs[0]]
             share = f"{wording.amount_text(info, main.mean[outputs[0]], 2)} ({share})"
         opening = f"On average the rules differ from the model by {share}"
         if data is None:
@@ -272,12 +281,15 @@ class RuleSet:
         """The summary and a table of the first rules, with every name escaped."""
         outputs = self._outputs(output)
         rules, infos = self._listed(outputs, limit), self.model.output_info
-        titles = [infos[index].title for index in outputs] if len(outputs) > 1 else ["Add"]
+        titles = [infos[index].title for index in outputs]
+        if len(outputs) == 1:
+            titles = [wording.value_heading(infos[outputs[0]])]
+            titles += ["Alone, it takes"] * bool(rules and self._alone(rules[0], outputs))
         header, lines = ["If", *titles, *["Rows"] * (self.coverage is not None)], []
         for rule, conditions in zip(rules, self._conditions(rules), strict=True):
-            values = [wording.signed_text(infos[i], self.values[rule, i]) for i in outputs]
+            values = [wording.value_text(infos[i], float(self.values[rule, i])) for i in outputs]
             share = [] if self.coverage is None else [wording.percent(self.coverage[rule])]
-            lines.append([conditions, *values, *share])
+            lines.append([conditions, *values, *filter(None, [self._alone(rule, outputs)]), *share])
         more = np.count_nonzero(self.values[:, outputs].any(axis=1)) - len(rules)
         return notebook_html(
             h("p", self.summary(output)),

@@ -6,16 +6,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..model.ensemble import Model
 from ..model.features import Feature
 from ..model.outputs import Output
-from ..support.numbers import format_number
+from ..support.numbers import Floats, format_number
+from ..support.ordering import reading_order
 
 Runs = Sequence[tuple[int, int]]
 
-_LINK_PHRASES = {
-    "sigmoid": "the higher the score, the higher the chance, and 0 is an even chance",
-    "softmax": "the further it is above the other classes' scores, the higher the chance",
-    "exp": "each 0.1 more raises the prediction by about 10%",
+# Where a rule's value multiplies something that a reader can picture, it is told as a factor.
+_MULTIPLIED = {"sigmoid": "odds", "softmax": "weight", "exp": "prediction"}
+_READINGS = {
+    "sigmoid": "Rules multiply the odds, which are the chance for over the chance against: "
+    "doubling them takes 10% to 18%, and 50% to 67%.",
+    "softmax": "Each class has a weight, at first its starting chance, which rules multiply. "
+    "Its chance is then its share of all the weights.",
+    "exp": "",
+    "identity": "",
+}
+_SCORES = {
     "expm1": "each 0.1 more raises the prediction by about 10%",
     "step": "above 0 the prediction is 1, otherwise 0",
     "sorted": "the scores of all outputs, put in order, are the predictions",
@@ -40,7 +49,7 @@ def condition_text(feature: Feature, runs: Runs, *, mention_missing: bool) -> st
 
 def _levels_text(feature: Feature, runs: Runs, mention_missing: bool) -> str:
     inside = {segment for first, stop in runs for segment in range(first, stop)}
-    names = dict(enumerate(map(feature.format, feature.levels)))
+    names = {at: feature.format(feature.levels[at]) for at in reading_order(feature.levels)}
     if len(inside & names.keys()) in (0, len(names)):  # Only the odd cases are told apart.
         mention_missing = feature.accepts_missing
         if feature.accepts_unseen:
@@ -85,30 +94,64 @@ def _interval_text(feature: Feature, first: int, stop: int) -> str:
 
 
 def amount_text(output: Output, amount: float, digits: int = 3) -> str:
-    """The size of a value on the margin, with its unit if that is the prediction's."""
-    if output.link != "identity":
-        return format_number(amount, digits)
+    """The size of a change in prediction: in its unit or, for a chance, in percentage points."""
     if output.probability:
         return f"{format_number(100 * amount, digits)} points"
     return f"{format_number(amount, digits)} {output.unit}".rstrip()
 
 
-def signed_text(output: Output, value: float, digits: int = 3) -> str:
-    """A rule's value, such as "+5.2 MPa"."""
-    return ("−" if value < 0 else "+") + amount_text(output, abs(value), digits)
+def signed_text(output: Output, change: float, digits: int = 3) -> str:
+    """A change in prediction, such as "+5.2 MPa"."""
+    return ("−" if change < 0 else "+") + amount_text(output, abs(change), digits)
 
 
-def sum_text(output: Output, margin: float) -> str:
-    """A base value or a total: a prediction, or with a link a score."""
-    return output.format(margin) if output.link == "identity" else format_number(margin)
+def _size(output: Output, value: float) -> str:
+    if output.link in _MULTIPLIED:
+        # Enough digits to tell a small factor from 1.
+        digits = 2 + max(1, -math.floor(math.log10(abs(value) or 1)))
+        return format_number(math.exp(min(abs(value), 700)), digits)
+    plain = output.link == "identity"
+    return amount_text(output, abs(value)) if plain else format_number(abs(value), 3)
+
+
+def value_text(output: Output, value: float) -> str:
+    """A rule's value in a table: "+5.2 MPa", or where rules multiply, "×2.3" or "÷1.8"."""
+    return ("×÷" if output.link in _MULTIPLIED else "+−")[value < 0] + _size(output, value)
+
+
+def value_heading(output: Output) -> str:
+    """What stands over a column of `value_text`."""
+    return _MULTIPLIED.get(output.link, "add").capitalize()
+
+
+def effect_text(output: Output, value: float) -> str:
+    """What a true rule tells the reader to do, such as "multiply the odds by 2.3"."""
+    if subject := _MULTIPLIED.get(output.link):
+        return f"{'divide' if value < 0 else 'multiply'} the {subject} by {_size(output, value)}"
+    return f"{'subtract' if value < 0 else 'add'} {_size(output, value)}"
+
+
+def alone_text(model: Model, base: Floats, values: Floats, index: int) -> str:
+    """For a chance that rules multiply, what one rule makes of the start; otherwise nothing."""
+    output = model.output_info[index]
+    if not (output.probability and output.link in _MULTIPLIED):
+        return ""
+    before, after = model.apply_link(np.array([base, base + values]))[:, index]
+    return f"{output.format(before)} to {output.format(after)}"
+
+
+def start_text(model: Model, base: Floats, index: int) -> str:
+    """Where an output stands before any rule: a prediction or, with an unusual link, a score."""
+    output = model.output_info[index]
+    if output.link in _READINGS:
+        return output.format(model.apply_link(base)[index])
+    return format_number(base[index])
 
 
 def scale_sentence(output: Output) -> str:
-    """What the values add up to, where that is not the prediction itself."""
-    if output.link == "identity":
-        return ""
-    phrase = _LINK_PHRASES.get(output.link, "the higher the score, the higher the prediction")
-    return f"Values add up to a score: {phrase}."
+    """How the values make a prediction, where they do not simply add up to it."""
+    phrase = _SCORES.get(output.link, "the higher the score, the higher the prediction")
+    return _READINGS.get(output.link, f"Values add up to a score: {phrase}.")
 
 
 def percent(share: float) -> str:

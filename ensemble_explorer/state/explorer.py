@@ -1,50 +1,42 @@
 """The point, locks and limits that every view shows."""
 
-import math
 from collections import deque
-from collections.abc import Collection, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import param
 
-from ..analysis.realism.judge import realism_of
+from ..analysis.realism.judge import Realism, realism_of
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Point, Segments, Value, same_value
-from ..support.errors import ConstraintError, DataError, ExplorerError
+from ..model.scenarios import Scenario, pick, unused_name
+from ..search.results import SearchResult
+from ..support.errors import ConstraintError, ExplorerError
 from ..support.numbers import Floats
+from . import settings as parse
 from .jobs import TIME_LIMIT, Jobs
+from .settings import Setting, Valid
 
 UNDO_DEPTH = 200
 _UNDONE = ("point", "constraints", "locked", "hidden", "costs", "row")
 
 
 class Step(NamedTuple):
-    """A move of one feature from one segment to another, whose rules the visitor wants to see."""
+    """A move of one feature from one value to another, whose rules the visitor wants to see."""
 
     feature: str
-    before: int
-    after: int
+    before: Value
+    after: Value
 
 
-class _Valid(NamedTuple):
-    value: Any
+class _Removal(NamedTuple):
+    """In the history, a deleted scenario. Undoing anything else must never cost a kept one."""
 
-
-class _Checked(param.Parameter):
-    """A parameter whose assignments go through `ExplorerState.change`."""
-
-    def __init__(self, doc: str) -> None:
-        # A copy per instance would see each assignment a second time, unwrapped.
-        super().__init__(doc=doc, per_instance=False)
-
-    def __set__(self, state: Any, value: Any) -> None:
-        if isinstance(value, _Valid):
-            super().__set__(state, value.value)
-        else:
-            state.change(**{str(self.name): value})
+    place: int
+    scenario: Scenario
 
 
 class ExplorerState(param.Parameterized):
@@ -66,42 +58,63 @@ class ExplorerState(param.Parameterized):
     jobs : Jobs
     gesture : hashable
         What the last change was part of, such as a drag; None if it stood alone.
+    offers_undo : bool
+        Whether `message` tells of a removal that `undo` would take back.
+
+    Examples
+    --------
+    >>> state = ee.ExplorerState(ee.demo())
+    >>> state.point = {"cement": 300}
+    >>> state.lock("cement")
+    >>> state.constraints.locked
+    {'cement': 300.0}
+    >>> state.undo()
+    >>> state.locked
+    frozenset()
     """
 
-    point: Any = _Checked(doc="The value of each feature. Assigning some keeps the others.")
-    constraints: Any = _Checked(doc="The `Constraints` that searches respect, locks included.")
-    locked: Any = _Checked(doc="The names of the features that cannot move.")
-    hidden: Any = _Checked(doc="The names of the features that views leave out.")
-    output: Any = _Checked(doc="The name of the output that is charted and searched.")
-    compared: Any = _Checked(doc="The names of the outputs that are charted beside it.")
-    costs: Any = _Checked(doc="How much a move of each feature weighs in reaching a target.")
-    row: Any = _Checked(doc="The data row last picked, counted from 0; None without data.")
+    point = Setting(
+        dict, parse.moves, "The value of each feature. Assigning some keeps the others."
+    )
+    constraints = Setting(Constraints, parse.constraints, "What searches respect, locks included.")
+    locked = Setting(frozenset, parse.features, "The names of the features that cannot move.")
+    hidden = Setting(frozenset, parse.features, "The names of the features that views leave out.")
+    output = Setting(str, parse.output, "The name of the output that is charted and searched.")
+    compared = Setting(frozenset, parse.outputs, "The names of the outputs charted beside it.")
+    costs = Setting(
+        dict, parse.costs, "How much a move of each feature weighs in reaching a target."
+    )
+    row: Setting[int | None] = Setting(int, parse.row, "The data row last picked, counted from 0.")
+    scenarios = Setting(tuple, parse.scenarios, "The `Scenario`s that the visitor has kept.")
 
-    view: Any = param.Selector(default="features", check_on_set=False, doc="The open view.")
-    step: Any = param.ClassSelector(class_=Step, doc="The step that the rule view explains.")
-    result: Any = param.Parameter(doc="The `SearchResult` on show, or None.")
-    scenarios: Any = param.Parameter((), doc="The `Scenario`s that the visitor has kept.")
-    realism: Any = param.Parameter(doc="What real rows look like, once `learn_realism` is done.")
-    message: Any = param.String("", doc="One line about what was just refused or went wrong.")
+    view = param.Selector(default="features", check_on_set=False, doc="The open view.")
+    step = param.ClassSelector(class_=Step, doc="The step that the rule view explains.")
+    result = param.ClassSelector(class_=SearchResult, doc="The result on show, or None.")
+    realism = param.ClassSelector(class_=Realism, doc="Known once `learn_realism` is done.")
+    message = param.String("", doc="One line about what was just refused, removed or went wrong.")
+    dragging = param.Boolean(False, doc="Whether a slider is held, so that more moves will follow.")
+    can_undo = param.Boolean(False)
+    can_redo = param.Boolean(False)
+    preferences = param.Dict({}, doc="The views' own settings that a reload keeps; see `remember`.")
 
     def __init__(self, model: Model, *, client: Any = None, time_limit: float = TIME_LIMIT) -> None:
         super().__init__()
         self.model = model
         self.client = client
         self.jobs = Jobs(self.tell, time_limit)
-        self._past: deque[dict[str, Any]] = deque(maxlen=UNDO_DEPTH)
-        self._future: list[dict[str, Any]] = []
+        self._past: deque[dict[str, Any] | _Removal] = deque(maxlen=UNDO_DEPTH)
+        self._future: list[dict[str, Any] | _Removal] = []
         self.gesture: Hashable = None
-        self._learning = False
+        self.offers_undo = self._learning = False
         self._scored: tuple[Point, Segments, Floats] | None = None
-        self._assign(self._opening())
+        self._assign(self._opening() | {"scenarios": ()})
         self._assign(self._opening_outputs())
 
     def _opening(self) -> dict[str, Any]:
         has_data = self.model.data is not None
         return {
             "point": self.model.typical_point(),
-            "constraints": Constraints(realistic=has_data),
+            "constraints": Constraints(realistic=has_data).checked(self.model),
             "locked": frozenset(),
             "hidden": frozenset(),
             "costs": {},
@@ -163,50 +176,32 @@ class ExplorerState(param.Parameterized):
         self._assign(changed)
 
     def _checked(self, wanted: dict[str, Any]) -> dict[str, Any]:
-        model = self.model
-        values: dict[str, Any] = {}
+        """Each value parsed, with the point, the locks and the constraints made to agree."""
+        model, values = self.model, {}
         for key, value in wanted.items():
-            if key in ("locked", "hidden"):
-                values[key] = frozenset(model.feature(name).name for name in _names(value))
-            elif key == "output":
-                values[key] = model.outputs[model.output_index(value)]
-            elif key == "compared":
-                values[key] = frozenset(model.outputs[model.output_index(n)] for n in _names(value))
-            elif key == "costs":
-                values[key] = _costs(model, value)
-            elif key == "row":
-                values[key] = value
-            elif key not in ("point", "constraints"):
+            if not isinstance(setting := getattr(self.param, key, None), Setting):
                 raise TypeError(f"ExplorerState.change() cannot set {key!r}")
+            values[key] = setting.parse(model, value)
         if wanted.keys().isdisjoint(("point", "constraints", "locked", "row")):
             return values
 
-        constraints = wanted.get("constraints", self.constraints) or Constraints()
-        if not isinstance(constraints, Constraints):
-            raise ConstraintError(f"Give limits as ee.Constraints(...), not {constraints!r}.")
-        if "constraints" in wanted:
-            constraints = constraints.checked(model)
+        constraints = values.get("constraints", self.constraints)
         locked = values.get("locked", frozenset(constraints.locked))
         held = {name: value for name, value in constraints.locked.items() if name in locked}
-        moves = self._moves(wanted.get("point", {}))
+        moves = values.get("point", {})
         for name in held.keys() & moves.keys():
             if not same_value(held[name], moves[name]):
                 raise ConstraintError(f"{model.feature(name).title!r} is locked; unlock it first.")
-        start = self.point if wanted.get("row") is None else model.row(_row(wanted["row"]))
+        start = self.point if values.get("row") is None else model.row(values["row"])
         point = start | moves | held
         if locked != constraints.locked.keys():
             locks = {name: value for name, value in point.items() if name in locked}
             constraints = replace(constraints, locked=locks).checked(model)
         return values | {"point": point, "constraints": constraints, "locked": locked}
 
-    def _moves(self, given: Any) -> Point:
-        if not isinstance(given, Mapping) or len(given) >= len(self.model.features):
-            return self.model.parse_point(given)
-        features = {name: self.model.feature(name) for name in given}
-        return {feature.name: feature.parse(given[name]) for name, feature in features.items()}
-
     def _assign(self, values: dict[str, Any]) -> None:
-        self.param.update({key: _Valid(value) for key, value in values.items()})
+        valid = {key: Valid(value) for key, value in values.items()}
+        self.param.update(valid, can_undo=bool(self._past), can_redo=bool(self._future))
 
     def _snapshot(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in _UNDONE}
@@ -244,29 +239,84 @@ class ExplorerState(param.Parameterized):
         """Go back to the typical point, with nothing locked, limited or hidden."""
         self.change(**self._opening())
 
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._past)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._future)
-
     def undo(self) -> None:
-        """Take back the last change of the point, locks, limits, costs or hidden features."""
+        """Take back the last change of the point, locks or limits, or a scenario's removal."""
         if self._past:
-            self._future.append(self._snapshot())
-            self._restore(self._past.pop())
+            entry = self._past.pop()
+            self._future.append(entry if isinstance(entry, _Removal) else self._snapshot())
+            self._restore(entry, back=True)
 
     def redo(self) -> None:
         """Make the last undone change again."""
         if self._future:
-            self._past.append(self._snapshot())
-            self._restore(self._future.pop())
+            entry = self._future.pop()
+            self._past.append(entry if isinstance(entry, _Removal) else self._snapshot())
+            self._restore(entry, back=False)
 
-    def _restore(self, snapshot: dict[str, Any]) -> None:
-        self.gesture = None
-        self._assign({k: v for k, v in snapshot.items() if v is not getattr(self, k)})
+    def _restore(self, entry: dict[str, Any] | _Removal, *, back: bool) -> None:
+        self.gesture, kept = None, self.scenarios
+        if not isinstance(entry, _Removal):
+            self._assign({k: v for k, v in entry.items() if v is not getattr(self, k)})
+        elif back:
+            named = replace(entry.scenario, name=self.unused_name(entry.scenario.name))
+            self.scenarios = (*kept[: entry.place], named, *kept[entry.place :])
+        else:
+            self.scenarios = tuple(one for one in kept if one != entry.scenario)
+
+    def value_before(self, feature: str) -> Value:
+        """Where a feature was before the last change, if that moved it alone; else where it is."""
+        last = self._past[-1] if self._past else None
+        if isinstance(last, dict) and last["point"] | {feature: self.point[feature]} == self.point:
+            return last["point"][feature]
+        return self.point[feature]
+
+    def unused_name(self, name: str) -> str:
+        """A scenario's name, with a number if it is taken."""
+        return unused_name(name, (scenario.name for scenario in self.scenarios))
+
+    def as_scenario(self, name: str, goal: Any = "max") -> Scenario:
+        """Where the visitor is now."""
+        output = self.output if len(self.model.outputs) > 1 else None
+        return Scenario(name, self.point, self.constraints, output, goal)
+
+    def keep(self, name: str = "", goal: Any = "max") -> None:
+        """Add the current point, locks and limits to `scenarios`."""
+        name = self.unused_name(name.strip() or f"Scenario {len(self.scenarios) + 1}")
+        self.scenarios = (*self.scenarios, self.as_scenario(name, goal))
+
+    def go_to(self, scenario: Scenario, **others: Any) -> None:
+        """Take on a scenario's point, locks and limits, as one step of undo."""
+        output = scenario.output or self.output
+        self.change(point=scenario.point, constraints=scenario.limits, output=output, **others)
+
+    def remove(self, name: str) -> None:
+        """Delete a kept scenario, in a way that `undo` takes back."""
+        scenario = pick(self.scenarios, name)
+        self._past.append(_Removal(self.scenarios.index(scenario), scenario))
+        self._future.clear()
+        self.scenarios = tuple(one for one in self.scenarios if one is not scenario)
+        self.tell(f"Removed “{name}”.", offer_undo=True)
+
+    def remember(self, key: str, owner: param.Parameterized, *names: str) -> None:
+        """Tie some of a view's parameters, which hold JSON values, to ``preferences[key]``."""
+
+        def restore(*_: object) -> None:
+            stored = self.preferences.get(key)
+            # A link may be for another model, and declared bounds refuse what does not fit.
+            with (
+                suppress(ValueError, TypeError, KeyError),
+                param.parameterized.batch_call_watchers(owner),
+            ):
+                for name in names:
+                    if name in stored:
+                        setattr(owner, name, stored[name])
+
+        def store(*_: object) -> None:
+            self.preferences = self.preferences | {key: {n: getattr(owner, n) for n in names}}
+
+        restore()
+        self.param.watch(restore, "preferences")
+        owner.param.watch(store, list(names))
 
     def learn_realism(self) -> None:
         """Start finding out what real rows look like, unless that is known or under way."""
@@ -278,8 +328,9 @@ class ExplorerState(param.Parameterized):
                 lambda realism: self.param.update(realism=realism),
             )
 
-    def tell(self, message: str) -> None:
+    def tell(self, message: str, *, offer_undo: bool = False) -> None:
         """Show one line to the visitor."""
+        self.offers_undo = offer_undo
         self.message = message
 
     @contextmanager
@@ -295,26 +346,3 @@ class ExplorerState(param.Parameterized):
 def _same(new: Any, old: Any) -> bool:
     # Missing is always the one NaN object, which dicts compare by identity.
     return new is old or bool(new == old)
-
-
-def _names(names: Collection[str] | str | None) -> Collection[str]:
-    return [names] if isinstance(names, str) else () if names is None else names
-
-
-def _row(row: Any) -> int:
-    if not hasattr(row, "__index__"):
-        raise DataError(f"A row is a whole number, not {row!r}.")
-    return int(row)
-
-
-def _costs(model: Model, costs: Mapping[str, Any] | None) -> dict[str, float]:
-    checked = {}
-    for name, cost in (costs or {}).items():
-        try:
-            number = float(cost)
-        except TypeError, ValueError:
-            number = math.nan
-        if not 0 < number < math.inf:
-            raise ConstraintError(f"The cost of {name!r} must be a number above 0, not {cost!r}.")
-        checked[model.feature(name).name] = number
-    return checked

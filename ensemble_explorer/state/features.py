@@ -1,41 +1,38 @@
 """Which features the feature view shows, in what order, and on what scale."""
 
-from typing import Any
-
 import numpy as np
 import param
 from numpy.typing import NDArray
 
 from ..analysis.partial import segment_averages
 from ..model.features import Point
+from ..plots.axis import axis_of
 from ..plots.profile import Profile, Scale, extremes
+from ..search.results import SearchResult
 from ..support.numbers import Floats
 from .explorer import ExplorerState, Step
 
 MOST_LANES = 4
+ORDERS = {"By influence": "influence", "By name": "name", "In model order": "model"}
 
 
 class FeatureState(param.Parameterized):
     """The feature view's own settings, and what it draws for the current point."""
 
-    order: Any = param.Selector(default="influence", objects=["influence", "name", "model"])
-    query: Any = param.String("", doc="Only features whose name holds this text are shown.")
-    show_average: Any = param.Boolean(
-        False, doc="Whether partial dependence is laid over the bars."
-    )
-    averages: Any = param.Parameter(doc="The partial dependence, once it is computed.")
+    explorer = param.ClassSelector(class_=ExplorerState, constant=True, allow_None=False)
+    order = param.Selector(objects=ORDERS, label="Order of inputs")
+    query = param.String("", doc="Only features whose name holds this text are shown.")
+    show_average = param.Boolean(False, doc="Whether partial dependence is laid over the bars.")
+    averages = param.Array(None, doc="The partial dependence, once it is computed.")
 
     def __init__(self, explorer: ExplorerState) -> None:
-        super().__init__()
-        self.explorer = explorer
+        super().__init__(explorer=explorer)
         self._profile: tuple[Point, Profile] | None = None
         self._realistic: tuple[Point, NDArray[np.bool_]] | None = None
         self._ranking: list[int] | None = None
         self._scales: dict[int, Scale] = {}
-        explorer.param.watch(self._note_jump, "point")
-        explorer.param.watch(self.sort_again, "output")
-        self.param.watch(self.sort_again, "order")
-        self.param.watch(self._compute_averages, "show_average")
+        self._result_row = explorer.row
+        explorer.remember("features", self, "order", "show_average")
 
     @property
     def profile(self) -> Profile:
@@ -58,8 +55,22 @@ class FeatureState(param.Parameterized):
     def shown_averages(self) -> Floats | None:
         return self.averages if self.show_average else None
 
-    def _compute_averages(self, *_: Any) -> None:
-        if self.show_average and self.averages is None:
+    @param.depends("explorer.result", watch=True)
+    def _note_result(self) -> None:
+        self._result_row = self.explorer.row
+
+    @property
+    def flagged(self) -> SearchResult | None:
+        """The result on show, while it is for the charted output, this row and these limits."""
+        explorer, result = self.explorer, self.explorer.result
+        if result is None or result.point is None or self._result_row != explorer.row:
+            return None
+        fits = result.output == explorer.output and result.limits == explorer.constraints
+        return result if fits else None
+
+    @param.depends("show_average", watch=True)
+    def _compute_averages(self) -> None:
+        if self.show_average and self.averages is None and self.explorer.model.data is not None:
             model = self.explorer.model
             self.explorer.jobs.run(
                 "averages",
@@ -67,12 +78,14 @@ class FeatureState(param.Parameterized):
                 lambda averages: self.param.update(averages=averages),
             )
 
-    def _note_jump(self, *_: Any) -> None:
+    @param.depends("explorer.point", watch=True)
+    def _note_jump(self) -> None:
         # Cards stay put for as long as the visitor moves one input at a time.
         if self.explorer.gesture is None:
             self.sort_again()
 
-    def sort_again(self, *_: Any) -> None:
+    @param.depends("explorer.output", "order", watch=True)
+    def sort_again(self) -> None:
         """Order the features as they stand at the current point."""
         self._ranking = None
 
@@ -126,17 +139,19 @@ class FeatureState(param.Parameterized):
             self._scales[index] = scale.adjusted(low, high, output, may_shrink=may_shrink)
         return {index: self._scales[index] for index in charted}
 
-    def step_into(self, index: int, came_from: int | None) -> Step:
+    def step_into(self, index: int) -> Step:
         """The step that leads to the point's bar of a feature.
 
-        It starts where the visitor came from or else at the nearest bar of another height.
+        It starts where the visitor just came from or else at the nearest bar of another height.
         """
-        model, here = self.explorer.model, int(self.explorer.cell[index])
-        feature = model.features[index]
-        if came_from is None or came_from == here:
-            start = model.trees.offsets[index]
-            row = self.profile.predictions[start : start + feature.n_segments]
-            row = row[:, self.explorer.output_index]
-            others = np.flatnonzero(~np.isclose(row[: feature.n_values], row[here], 1e-9, 0))
-            came_from = int(others[np.abs(others - here).argmin()]) if len(others) else here
-        return Step(feature.name, came_from, here)
+        explorer, model = self.explorer, self.explorer.model
+        feature, here = model.features[index], int(explorer.cell[index])
+        heights = self.profile.predictions[model.trees.offsets[index] :, explorer.output_index]
+        differs = ~np.isclose(heights[: feature.n_segments], heights[here], 1e-9, 0)
+        before, now = explorer.value_before(feature.name), explorer.point[feature.name]
+        axis = axis_of(model, index, now)
+        others = [one for one in axis.segments[differs[axis.segments]] if one < feature.n_values]
+        if others and not differs[feature.segment(before)]:
+            distances = np.abs(axis.spans(np.array(others)) - axis.position(now)).min(axis=0)
+            before = axis.value_in(int(others[distances.argmin()]))
+        return Step(feature.name, before, now)

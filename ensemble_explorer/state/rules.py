@@ -6,7 +6,9 @@ import numpy as np
 import param
 from numpy.typing import NDArray
 
-from ..model.features import MISSING, Segments, Value
+from ..analysis.shapley import link_slopes
+from ..model.ensemble import Model
+from ..model.features import Segments
 from ..rules.extraction import curve_rule_sets, extract_rules
 from ..rules.paths import count_paths
 from ..rules.ruleset import RuleSet
@@ -19,12 +21,17 @@ Flags = NDArray[np.bool_]
 # Beyond this, every rule would take too long and too much of a shared server's memory.
 _MOST_PATHS = 1_000_000
 _REQUEST = ("size", "entropy", "impact")
+ARRANGEMENT = ("order", "order_feature", "reverse", "feature", "truth")
 
 
 class Tally(NamedTuple):
-    """One output at the point: its ``base`` and the ``added`` values are on the margin."""
+    """One output at the point, in the prediction's terms.
 
-    base: float
+    From the ``start``, its own true rules lead on by ``added``. Rules for other classes make up
+    the rest of the way to the ``prediction``.
+    """
+
+    start: float
     added: float
     true_rules: int
     prediction: float
@@ -33,7 +40,6 @@ class Tally(NamedTuple):
 class StepEffect(NamedTuple):
     """The model's predictions on both sides of a step, and how much of it the rules make."""
 
-    values: tuple[Value, Value]
     before: float
     after: float
     explained: float
@@ -50,30 +56,37 @@ class Listing(NamedTuple):
 class RuleState(param.Parameterized):
     """The rule view's own settings. The point, locks and output are the explorer's."""
 
-    size: Any = param.Integer(25, bounds=(1, None), allow_None=True, doc="None for every rule.")
-    entropy: Any = param.Number(0.0, bounds=(0, None), doc="Above 0, it overrides ``size``.")
-    impact: Any = param.Number(0.0, bounds=(0, None), doc="Above 0, it overrides ``size``.")
+    explorer = param.ClassSelector(class_=ExplorerState, constant=True, allow_None=False)
 
-    order: Any = param.Selector(
+    size = param.Integer(25, bounds=(1, None), allow_None=True, doc="None for every rule.")
+    entropy = param.Number(0.0, bounds=(0, None), step=0.05, doc="Above 0, it overrides ``size``.")
+    impact = param.Number(0.0, bounds=(0, None), step=0.05, doc="Above 0, it overrides ``size``.")
+
+    order = param.Selector(
         objects=["importance", "value", "conditions", "truth", "coverage", "feature"]
     )
-    order_feature: Any = param.String(None, allow_None=True, doc='For the order "feature".')
-    reverse: Any = param.Boolean(False)
-    feature: Any = param.String(None, allow_None=True, doc="List only the rules that test it.")
-    truth: Any = param.Boolean(None, allow_None=True, doc="List only true, or only false, rules.")
+    order_feature = param.Selector(objects=[None], doc='For the order "feature".')
+    reverse = param.Boolean(False)
+    feature = param.Selector(objects=[None], doc="List only the rules that test it.")
+    truth = param.Boolean(None, allow_None=True, doc="List only true, or only false, rules.")
 
-    rules: Any = param.ClassSelector(class_=RuleSet, doc="The rules on show; None at first.")
-    progress: Any = param.Number(None, allow_None=True, doc="From 0 to 1 while rules are sought.")
-    curve: Any = param.Parameter(doc="Rule sets of many sizes, after `measure_curve`.")
+    rules = param.ClassSelector(class_=RuleSet, doc="The rules on show; None at first.")
+    progress = param.Number(None, bounds=(0, 1), doc="How far the search for rules has come.")
+    curve = param.List(item_type=RuleSet, doc="Rule sets of many sizes, after `measure_curve`.")
 
     def __init__(self, explorer: ExplorerState, **params: Any) -> None:
-        super().__init__(**params)
-        self.explorer, self._job = explorer, str(self.name)
+        super().__init__(explorer=explorer)
+        self.param.feature.objects = self.param.order_feature.objects = [
+            None,
+            *explorer.model.names,
+        ]
+        with param.discard_events(self):
+            self.param.update(params)
+        self._job = str(self.name)
         self._wanted: dict[str, Any] | None = None
         self._settled = {name: getattr(self, name) for name in _REQUEST}
         self._evaluated: tuple[Any, RuleSet, Segments, Flags, Flags] | None = None
-        self.param.watch(self.fetch, list(_REQUEST))
-        explorer.param.watch(self.fetch, "step")
+        explorer.remember("rules", self, *_REQUEST, *ARRANGEMENT)
 
     @property
     def offers_all(self) -> bool:
@@ -87,7 +100,8 @@ class RuleState(param.Parameterized):
             return {"entropy": self.entropy, "impact": self.impact}
         return {"max_rules": self.size}
 
-    def fetch(self, *_: Any) -> None:
+    @param.depends(*_REQUEST, "explorer.step", watch=True)
+    def fetch(self) -> None:
         """Find the rules that are asked for, in the background."""
         options, model = self._options(), self.explorer.model
         if options == self._wanted:
@@ -123,6 +137,8 @@ class RuleState(param.Parameterized):
         self.explorer.jobs.drop(self._job)
         with param.discard_events(self):
             self.param.update(self._settled)
+        self._wanted = self._options()  # So that telling the views starts no new search.
+        self.param.trigger(*_REQUEST)
         self._wanted, self.progress = None, None
 
     def measure_curve(self) -> None:
@@ -165,44 +181,48 @@ class RuleState(param.Parameterized):
     def _margins(self, true_rules: Flags) -> Floats:
         return self.rules.base + self.rules.values[np.flatnonzero(true_rules)].sum(axis=0)
 
+    def _slopes(self, start: Floats, end: Floats) -> Floats:
+        return link_slopes(self.explorer.model, self.explorer.output_index, start[None], end)[0]
+
+    def effects(self, rules: NDArray[np.intp]) -> Floats:
+        """What some rules do to the prediction here, in its own terms.
+
+        The true ones share the way from the start, and a false one has what it would add. In a
+        step, each has its share of that step, so one that turns off has its sign reversed.
+        """
+        explorer, values = self.explorer, self.rules.values[rules]
+        if explorer.step:
+            before, after = self.step_truths(explorer.step)
+            slopes = self._slopes(self._margins(before), self._margins(after))
+            return np.where(after[rules], 1, -1) * (values @ slopes)
+        column, link = explorer.output_index, explorer.model.apply_link
+        if explorer.model.output_info[column].link == "identity":
+            return values[:, column]
+        now = self._margins(self.true_rules)
+        shares = values @ self._slopes(self.rules.base, now)
+        return np.where(self.true_rules[rules], shares, (link(now + values) - link(now))[:, column])
+
     def tally(self) -> Tally:
         """What the rules add up to at the point."""
-        output, margins = self.explorer.output_index, self._margins(self.true_rules)
-        base = self.rules.base[output]
-        count = np.count_nonzero(self.rules.values[np.flatnonzero(self.true_rules), output])
-        prediction = self.explorer.model.apply_link(margins)[output]
-        return Tally(base, margins[output] - base, int(count), prediction)
-
-    def _step_value(self, step: Step, segment: int) -> Value:
-        feature, value = (
-            self.explorer.model.feature(step.feature),
-            self.explorer.point[step.feature],
-        )
-        if feature.segment(value) == segment:
-            return value
-        if segment == feature.missing_segment:
-            return MISSING
-        return feature.parse(feature.values[segment]) if segment < feature.n_values else "any other"
+        column, true = self.explorer.output_index, np.flatnonzero(self.true_rules)
+        own = true[self.rules.values[true, column] != 0]
+        margins = np.array([self.rules.base, self._margins(self.true_rules)])
+        start, prediction = self.explorer.model.apply_link(margins)[:, column]
+        return Tally(start, float(self.effects(own).sum()), len(own), prediction)
 
     def step_truths(self, step: Step) -> list[Flags]:
         """Which rules are true before a step and after it, the other features as they are."""
-        rules, cell = self.rules, self._evaluate()[2].copy()
-        index, truths = rules.model.feature_index(step.feature), []
-        for segment in step.before, step.after:
-            # A short list cuts numbers at thresholds of its own.
-            own, value = rules.grid.features[index], self._step_value(step, segment)
-            cell[index] = segment if own.levels else own.segment(value)
-            truths.append(rules.boxes.all_of(rules.boxes.holding(cell)))
-        return truths
+        # A short list cuts numbers at thresholds of its own.
+        grid, boxes = self.rules.grid, self.rules.boxes
+        cells = _step_cells(grid, self._evaluate()[2], step)
+        return [boxes.all_of(boxes.holding(cell)) for cell in cells]
 
     def step_effect(self, step: Step) -> StepEffect:
         model, output = self.explorer.model, self.explorer.output_index
-        cells = np.tile(self.explorer.cell, (2, 1))
-        cells[:, model.feature_index(step.feature)] = step.before, step.after
+        cells = _step_cells(model, self.explorer.cell, step)
         before, after = model.apply_link(model.margins(cells))[:, output]
         own = model.apply_link(np.array([*map(self._margins, self.step_truths(step))]))[:, output]
-        values = self._step_value(step, step.before), self._step_value(step, step.after)
-        return StepEffect(values, before, after, own[1] - own[0])
+        return StepEffect(before, after, own[1] - own[0])
 
     @property
     def follows_point(self) -> bool:
@@ -248,7 +268,7 @@ class RuleState(param.Parameterized):
         values = self.rules.values[rules, self.explorer.output_index]
         sign = -1 if self.reverse else 1
         if self.explorer.step:
-            return -np.abs(self.rules.values[rules]).max(axis=1, initial=0)
+            return -np.abs(self.effects(rules))
         if self.order == "feature" and self.order_feature is not None:
             # By where the condition starts, then ends. Rules without one come last either way.
             first, last = boxes.edges[boxes.starts[1:-1]], boxes.edges[boxes.starts[1:-1] + 1]
@@ -256,7 +276,7 @@ class RuleState(param.Parameterized):
             places[~self._testing([self.order_feature])] = np.inf
             return places.take(boxes.members[rules]).min(axis=1, initial=np.inf)
         if self.order == "value":
-            return -sign * values
+            return -sign * self.effects(rules)
         if self.order == "conditions":
             return sign * boxes.lengths[rules].astype(np.float64)
         if self.order == "truth":
@@ -266,3 +286,9 @@ class RuleState(param.Parameterized):
         if self.order == "coverage":
             return -sign * coverage[rules]
         return -sign * values**2 * coverage[rules] * (1 - coverage[rules])
+
+
+def _step_cells(grid: Model, cell: Segments, step: Step) -> Segments:
+    cells, feature = np.tile(cell, (2, 1)), grid.feature(step.feature)
+    cells[:, grid.feature_index(step.feature)] = (*map(feature.segment, (step.before, step.after)),)
+    return cells

@@ -3,9 +3,9 @@
 from ..model.constraints import Constraints
 from ..model.features import Feature
 from ..model.outputs import Output
+from ..rules.wording import signed_text
 from ..search.leeway import Leeway
 from ..support.markup import Node, h
-from ..support.numbers import format_number
 
 _FEW_LOCKS = 4
 
@@ -15,21 +15,14 @@ def is_change(before: float, after: float) -> bool:
     return abs(after - before) > 1e-9 * max(abs(before), abs(after))
 
 
-def difference(output: Output, before: float, after: float) -> Node:
+def difference(output: Output, before: float, after: float, digits: int = 3) -> Node:
     """A change of prediction with its sign, in the colour of its direction."""
     if not is_change(before, after):
         return h("span.muted", "no change")
-    size = abs(after - before)
-    if output.probability:
-        text = f"{format_number(100 * size, 3)} points"
-    else:
-        text = f"{format_number(size, 3)} {output.unit}".rstrip()
-    return h("span.higher", f"+{text}") if after > before else h("span.lower", f"−{text}")
-
-
-def typed(number: float | None) -> str:
-    """A number as it would be typed into a field."""
-    return "" if number is None else format_number(number, 10).replace(",", "")
+    return h(
+        "span.higher" if after > before else "span.lower",
+        signed_text(output, after - before, digits),
+    )
 
 
 def counted(count: int, noun: str) -> str:

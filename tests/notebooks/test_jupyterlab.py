@@ -74,6 +74,7 @@ def test_two_explorers_are_live_and_apart(notebook):
 
 def test_background_work_reaches_the_notebook_and_a_layout_of_ones_own(notebook):
     first = notebook.show(FIRST)
+    first.get_by_role("button", name="Explain").click()
     first.get_by_role("button", name="Two inputs").click()
     expect(first.get_by_role("img", name="The prediction by")).to_be_visible()
     first.get_by_role("button", name="Inputs", exact=True).click()

@@ -1,5 +1,3 @@
-import base64
-import io
 from dataclasses import replace
 
 import holoviews as hv
@@ -7,15 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from bokeh.models import Axis as BokehAxis
-from PIL import Image, ImageColor
 
 import ensemble_explorer as ee
-from ensemble_explorer.analysis.shapley import shapley_shares
+from ensemble_explorer.analysis.shapley import prediction_shares
+from ensemble_explorer.model.outputs import Output
 from ensemble_explorer.plots.axis import axis_of
-from ensemble_explorer.plots.heatmap import Side, heat_map
+from ensemble_explorer.plots.heatmap import PALETTE, Side, heat_map, picture
 from ensemble_explorer.plots.shapes import HIGHER
 from ensemble_explorer.plots.waterfall import MOST_STEPS, falls
-from tests.random_models import random_model
+from tests.random_models import every_point, random_model
 
 
 @pytest.fixture(scope="module")
@@ -23,39 +21,61 @@ def concrete():
     return ee.demo()
 
 
-def pixels(address):
-    return np.array(Image.open(io.BytesIO(base64.b64decode(address.split(",")[1]))).convert("RGBA"))
-
-
 def test_the_maps_pixels_show_the_prediction_and_realism_at_their_place(concrete):
     point = concrete.typical_point()
     across, up = axis_of(concrete, 0), axis_of(concrete, 3)
     found = heat_map(concrete, point, Side(0, across), Side(3, up), 0)
     now = concrete.predict(point).item()
-    colours, stencil = pixels(found.picture(now)), pixels(found.stencil)
-    for x, y in np.random.default_rng(0).integers(len(colours), size=(60, 2)):
+    colours = np.array(PALETTE)[picture(found.inks(now)).data]
+    hatched = colours == PALETTE[-1]
+    for x, y in np.random.default_rng(0).integers(len(colours) - 6, size=(60, 2)):
         moved = dict(point)
         for side, pixel in (found.across, x), (found.up, len(colours) - 1 - y):
             feature = side.axis.feature
             moved[feature.name] = feature.values[side.choice[1][side.bars[pixel]]]
             edges = side.axis.edges[feature.segment(moved[feature.name]) :][:2] * len(colours)
             assert edges[0] - 1.5 <= pixel <= edges[1] + 1.5
-        sign = 1 if tuple(colours[y, x, :3]) == ImageColor.getrgb(HIGHER) else -1
+        if hatched[y, x]:
+            assert not ee.realism_of(concrete).accepts(moved)
+            continue
+        sign = 1 if colours[y, x].startswith(HIGHER) else -1
         change = (concrete.predict(moved).item() - now) / found.reach(now)
-        assert sign * int(colours[y, x, 3]) / 255 == pytest.approx(change, abs=0.03)
-        assert (stencil[y, x, 3] == 0) == ee.realism_of(concrete).accepts(moved)
+        assert sign * int(colours[y, x][7:], 16) / 255 == pytest.approx(change, abs=0.03)
+    assert hatched.any() and not found.realistic.all()
 
 
-@pytest.mark.parametrize(("outputs", "link"), [(1, "sigmoid"), (2, "softmax"), (4, "softmax")])
-def test_a_classs_waterfall_runs_between_its_log_odds(outputs, link):
-    for seed in range(5):
-        model = random_model(seed, numeric=30, trees=80, outputs=outputs, link=link)
+@pytest.mark.parametrize(
+    ("outputs", "link"),
+    [(1, "sigmoid"), (1, "exp"), (1, "step"), (2, "softmax"), (4, "softmax"), (3, "sorted")],
+)
+def test_a_waterfall_leads_from_the_true_average_to_the_prediction(outputs, link):
+    for seed in range(3):
+        model = random_model(seed, numeric=15, trees=24, outputs=outputs, link=link)
         rng = np.random.default_rng(seed)
-        cells = np.array([rng.integers(f.n_values, size=2) for f in model.features]).T
-        start, steps = falls(model, shapley_shares(model, cells[1], cells[:1]), 0)
+        cells = np.array([rng.integers(f.n_values, size=40) for f in model.features]).T
+        start, shares = prediction_shares(model, cells[0], cells, 0)
+        predictions = model.apply_link(model.margins(cells))[:, 0]
+        assert start == pytest.approx(predictions.mean())
+        steps = falls(model.output_info[0], start, shares)
         assert 0 < len(steps) <= MOST_STEPS
-        chances = 1 / (1 + np.exp(-np.array([start, steps[-1].end])))
-        assert chances == pytest.approx(model.apply_link(model.margins(cells))[:, 0], rel=1e-9)
+        assert steps[-1].end == pytest.approx(predictions[0], abs=1e-9)
+
+
+def test_a_classifiers_shares_are_each_rows_own_rescaled_and_averaged():
+    model = random_model(1, link="sigmoid")
+    point, rows = model.typical_point(), every_point(model).sample(12, random_state=0)
+    expected = []
+    for _, row in rows.iterrows():
+        margins = ee.contributions(model, point, row).contribution.to_numpy()
+        change = model.predict(point)[0] - model.predict(row)[0]
+        expected.append(margins * change / (margins.sum() or 1))
+    _, shares = prediction_shares(model, model.cell(point), model.cells(rows), 0)
+    assert shares == pytest.approx(np.mean(expected, axis=0))
+
+
+def test_a_forests_steps_are_in_percentage_points():
+    (step,) = falls(Output("yes", probability=True), 0.1, np.array([0.125, 0]))
+    assert step.text == "+12.50 points"
 
 
 def test_plain_plots_hold_the_models_predictions(concrete):

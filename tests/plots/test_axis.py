@@ -1,3 +1,4 @@
+import calendar
 import math
 
 import numpy as np
@@ -16,6 +17,7 @@ FEATURES = {
     "constant": Feature("a", CUTS, limits=(2.5, 2.5)),
     "never split": Feature("a", limits=(1e6, 2e6)),
     "category": Feature("a", levels=tuple("abcdefg")),
+    "months": Feature("a", levels=("apr", "aug", "dec", "feb", "jan", "other", "sept")),
 }
 
 
@@ -53,3 +55,9 @@ def test_many_segments_become_one_bar_a_pixel_and_keep_their_spikes():
     heights = bar_heights(values, bars, 0.0)
     assert np.array_equal(bars.left, np.arange(300))
     assert {int(i): heights[i] for i in np.flatnonzero(heights)} == {75: 7, 225: -3}
+
+
+def test_months_and_weekdays_run_in_the_calendars_order():
+    for wanted in (calendar.month_name[1:], calendar.day_abbr[:], ["mar", "may", "oct", "unknown"]):
+        axis = Axis(Feature("a", levels=tuple(sorted(wanted))), False)
+        assert sorted(wanted, key=axis.position) == wanted

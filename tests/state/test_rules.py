@@ -46,7 +46,9 @@ def test_the_tally_is_the_sum_of_the_true_rules(size):
         true = [r for r in view.rules.to_dict()["rules"] if is_true(r, state.point)]
         tally = view.tally()
         assert len(listed(view)) == tally.true_rules == len(true)
-        assert tally.added == pytest.approx(sum(rule["values"][0] for rule in true))
+        score = view.rules.base[0] + sum(rule["values"][0] for rule in true)
+        assert tally.start + tally.added == pytest.approx(1 / (1 + np.exp(-score)))
+        assert view.effects(view.listing().rules).sum() == pytest.approx(tally.added)
         assert tally.prediction == pytest.approx(view.rules.predict(state.point)[0])
 
 
@@ -95,16 +97,17 @@ def test_locks_filters_and_hidden_features_shape_the_listing():
 def test_a_step_lists_the_exact_rules_that_make_it(feature):
     state, view = opened(random_model(3, outputs=3, link="softmax", trees=30), size=10)
     short, info = view.rules, state.model.feature(feature)
-    state.step = Step(feature, info.missing_segment, 1)
+    state.step = Step(feature, None, info.values[1])
     state.jobs.wait()
     effect = view.step_effect(state.step)
-    points = [state.point | {feature: value} for value in effect.values]
+    points = [state.point | {feature: value} for value in state.step[1:]]
     margins = state.model.margins(state.model.cells(points))
     rules, after = view.listing().rules, view.step_truths(state.step)[1]
     change = np.where(after[rules], 1, -1) @ view.rules.values[rules]
     assert len(rules) > 0
     np.testing.assert_allclose(change, margins[1] - margins[0], atol=1e-12)
     assert effect.explained == pytest.approx(effect.after - effect.before)
+    assert view.effects(rules).sum() == pytest.approx(effect.explained)
     state.step = None
     state.jobs.wait()
     assert view.rules is short
@@ -112,9 +115,10 @@ def test_a_step_lists_the_exact_rules_that_make_it(feature):
 
 def test_cancelling_or_failing_keeps_the_rules_on_show(monkeypatch):
     state, view = opened(random_model(0))
-    shown, stopped = view.rules, threading.Event()
+    shown, started, stopped = view.rules, threading.Event(), threading.Event()
 
     def slow(model, *, max_rules, cancel, progress):
+        started.set()
         if max_rules == 10 and cancel.wait(30):
             stopped.set()
         raise ee.ExplorerError("It cannot be done.")
@@ -122,7 +126,8 @@ def test_cancelling_or_failing_keeps_the_rules_on_show(monkeypatch):
     monkeypatch.setattr(rule_state, "extract_rules", slow)
     view.choose(10)
     assert view.progress == 0
-    threading.Timer(0.05, view.cancel).start()
+    assert started.wait(30)
+    view.cancel()
     state.jobs.wait()
     assert stopped.is_set()
     assert (view.rules, view.size, view.progress, state.message) == (shown, None, None, "")

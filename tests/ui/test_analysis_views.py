@@ -28,8 +28,8 @@ def open_tab(visit, model, name):
 
 def test_the_heat_map_tells_and_moves_both_inputs_but_no_locked_one(visit, concrete):
     tab, page, state = open_tab(visit, concrete, "Two inputs")
-    page.get_by_role("combobox", name="Across").select_option("cement")
-    page.get_by_role("combobox", name="Up").select_option("water")
+    page.get_by_role("combobox", name="Across").select_option(label=ODD)
+    page.get_by_role("combobox", name="Up").select_option(label="Water")
     chart = page.get_by_role("img", name=f"The prediction by {ODD} and Water")
     area = chart.bounding_box()
     corner = {"x": area["width"] * 0.9, "y": area["height"] * 0.9}
@@ -59,7 +59,7 @@ def test_the_waterfall_and_the_similar_rows_follow_the_point(visit, concrete):
     tab.run(lambda: state.move("cement", 500))
     expect(rows).to_have_count(3)
     expect(rows.nth(1)).to_contain_text(ODD)
-    assert float(rows.nth(1).locator(".number").inner_text()) == pytest.approx(
+    assert float(rows.nth(1).locator(".number").inner_text().split()[0]) == pytest.approx(
         state.prediction - before, abs=0.05
     )
 

@@ -201,7 +201,7 @@ def test_a_wide_model_scrolls_stays_live_in_a_long_search_and_fills_a_wall(visit
     model = random_model(0, numeric=60, trees=150, depth=6)
     tab = visit(lambda: ee.explore(model), color_scheme="dark")
     page = tab.page
-    page.get_by_label("Order of inputs").select_option("model")
+    page.get_by_label("Order of inputs").select_option(label="In model order")
     expect(slider(tab, "x11")).to_be_in_viewport(ratio=1)
     assert page.locator(".card").count() <= 18
     expect(page.locator("header.bar")).to_have_css("background-color", "rgb(26, 32, 42)")

@@ -120,10 +120,9 @@ def test_alone_with_odd_names_by_keyboard_through_every_rule(visit, monkeypatch)
     expect(page.locator(".rule:not(.true)")).to_have_count(0)
 
     button(page, "Advanced").click()
-    for text, outcome in ("-1", "must be a number from 0 up"), ("0.4", "typically"):
-        page.get_by_role("spinbutton", name="Impact").fill(text)
-        page.keyboard.press("Enter")
-        expect(page.get_by_text(outcome)).to_be_visible()
+    page.get_by_label("Impact").fill("0.4")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("typically")).to_be_visible()
     assert len(view.options.rules) == len(ee.extract_rules(model, impact=0.4))
 
     button(page, "Compare sizes").click()

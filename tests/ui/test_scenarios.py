@@ -85,7 +85,7 @@ def test_the_address_carries_everything_to_a_new_session(visit):
     keep(tab, "First")
     limits = ee.Constraints(locked={"=1+1": "c"}, ranges={"@{x}": (1, 4)})
     tab.run(lambda: state.change(point={"$$x$$": None}, constraints=limits, hidden=["@{x}"]))
-    tab.page.wait_for_timeout(500)
+    tab.page.wait_for_function('location.search.includes("s=")')
     tab.page.wait_for_url("**/?model=kept&s=*#kept=*")
 
     again = visit(Page, tab.page.url.split("/", 3)[3])

@@ -1,34 +1,46 @@
 """Two features together: the prediction for every combination, the others staying as they are."""
 
+from collections import Counter
 from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
+import panel as pn
 import param
 
 from ...model.features import Point
 from ...plots.axis import Axis
 from ...plots.dependence import by_influence
-from ...plots.heatmap import HeatMap, Side, heat_map
+from ...plots.heatmap import BLANK, HeatMap, Side, heat_map, picture
 from ...plots.profile import Profile
 from ...plots.words import titled
 from ...state.explorer import ExplorerState
 from ...support.markup import Node, beside, h
+from ...support.ordering import in_reading_order
 from ..toolkit.computed import ComputedView
-from ..toolkit.elements import select
-from ..toolkit.sliders import current_axis, slide, slider
-from ..toolkit.surface import Actions
+from ..toolkit.elements import slot, widget
+from ..toolkit.live import LivePlot
+from ..toolkit.sliders import current_axis, slid, slide, slider
+from ..toolkit.surface import Actions, Slide
 
 _MOST_LABELS = 32
 _SIDES = {"x": "Across", "y": "Up"}
 
 
 class HeatMapView(ComputedView):
-    """A map of the prediction over features ``x`` and ``y``. A click moves the point."""
+    """A map of the prediction over features ``x`` and ``y``. A click moves the point.
+
+    Examples
+    --------
+    >>> ee.HeatMapView(ee.ExplorerState(ee.demo()), x="cement", y="water").y
+    'water'
+    """
+
+    x = param.Selector(label="Across", doc="The feature that runs across.")
+    y = param.Selector(label="Up", doc="The feature that runs up.")
 
     css = beside(__file__, "explain.css")
-    x: Any = param.String(doc="The feature that runs across.")
-    y: Any = param.String(doc="The feature that runs up.")
+    _hovered: list[float] | None = None
 
     def __init__(self, state: ExplorerState, **params: Any) -> None:
         model = state.model
@@ -38,21 +50,35 @@ class HeatMapView(ComputedView):
         unused = (name for name in names if name not in params.values())
         for side in _SIDES:
             params[side] = model.feature(params.get(side) or next(unused, names[0])).name
-        self._hovered: list[float] | None = None
+        self._sides = params["x"], params["y"]
         super().__init__(state, **params)
+        state.remember("heatmap", self, "x", "y")
+
+    def build(self) -> Any:
+        features = sorted(self.state.model.features, key=lambda f: f.title.casefold())
+        titles = Counter(feature.title for feature in features)
+        choices = {f.title if titles[f.title] == 1 else f.name: f.name for f in features}
+        for side in _SIDES:
+            self.param[side].objects, self.param[side].check_on_set = choices, True
+        self._picture = LivePlot(picture, BLANK)
+        lists = [widget(pn.widgets.Select, self.param[side]) for side in _SIDES]
+        return self.surface(
+            self.render, sizing_mode="stretch_both", parts=[*lists, self._picture.pane]
+        )
 
     def actions(self) -> Actions:
         return {
-            "choose": self._choose,
             "hover": self._hover,
             "pick": self._pick,
             "slide": partial(slide, self.state),
         }
 
-    def _choose(self, side: str, name: str) -> None:
-        name = self.state.model.feature(name).name
-        x, y = (name, self.y) if side == "x" else (self.x, name)
-        self.param.update({"x": self.y, "y": self.x} if x == y else {"x": x, "y": y})
+    @param.depends("x", "y", watch=True)
+    def _keep_apart(self) -> None:
+        """Choosing the other side's feature swaps the two."""
+        if self.x == self.y:
+            self.param.update(y=self._sides[0], x=self._sides[1])
+        self._sides = self.x, self.y
 
     def _hover(self, shares: list[float] | None) -> None:
         self._hovered = shares
@@ -62,15 +88,18 @@ class HeatMapView(ComputedView):
 
     def _moves(self, shares: list[float]) -> Point:
         """The values at a place on the map. A locked feature stays, unless both are locked."""
-        axes = self.answer.across.axis, self.answer.up.axis
-        places = zip(axes, (shares[0], 1 - shares[1]), strict=True)
-        values = {axis.feature.name: axis.value_at(at) for axis, at in places}
+        sides = self.answer.across, self.answer.up
+        places = zip(sides, (shares[0], 1 - shares[1]), strict=True)
+        values = {
+            side.axis.feature.name: slid(self.state, side.choice[0], None, Slide(at, None, 0, True))
+            for side, at in places
+        }
         return {name: v for name, v in values.items() if name not in self.state.locked} or values
 
     @param.depends("state.point", "state.output", "state.locked", "x", "y")
     def question(self) -> Hashable:
         state, model = self.state, self.state.model
-        if len(model.features) < 2:
+        if self.x == self.y:
             return None
         indices = model.feature_index(self.x), model.feature_index(self.y)
         sides = tuple((index, current_axis(state, index)) for index in indices)
@@ -89,10 +118,10 @@ class HeatMapView(ComputedView):
         across, up = found.across.axis, found.up.axis
         x, y = (axis.position(self.state.point[axis.feature.name]) for axis in (across, up))
         hatched = not found.realistic.all()
+        self._picture.show(found.inks(self.state.prediction))
         chart = h(
             ".map",
-            h("img", src=found.picture(self.state.prediction), alt="", draggable="false"),
-            hatched and h(".hatch", style=f"mask-image:url({found.stencil})"),
+            slot(len(_SIDES)),
             h(".here", style=f"left:{x:.2%};bottom:{y:.2%}", key="here"),
             self._hovered and self._tip(self._hovered),
             role="img",
@@ -120,7 +149,6 @@ class HeatMapView(ComputedView):
     def _control(self, side: str) -> Node:
         state, model = self.state, self.state.model
         feature = model.feature(getattr(self, side))
-        choices = sorted(((f.name, f.title) for f in model.features), key=lambda c: c[1].casefold())
         value = feature.with_unit(state.point[feature.name])
         return h(
             ".stack",
@@ -130,7 +158,7 @@ class HeatMapView(ComputedView):
                 feature.name in state.locked and h("span.badge", "Locked"),
                 h("b.clip", value),
             ),
-            select(_SIDES[side], choices, feature.name, on_change=("choose", side)),
+            slot(list(_SIDES).index(side)),
             slider(state, model.feature_index(feature.name)),
         )
 
@@ -173,7 +201,7 @@ class HeatMapView(ComputedView):
 def _ticks(axis: Axis) -> list[Node]:
     feature = axis.feature
     if feature.levels:
-        levels = feature.levels[:: -(-len(feature.levels) // _MOST_LABELS)]
+        levels = in_reading_order(feature.levels)[:: -(-len(feature.levels) // _MOST_LABELS)]
         ticks = [(axis.position(level), feature.format(level)) for level in levels]
     else:
         ticks = axis.ticks(8)

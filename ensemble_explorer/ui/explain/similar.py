@@ -28,7 +28,12 @@ class _Neighbours(NamedTuple):
 
 
 class SimilarRowsView(ComputedView):
-    """The nearest real rows with their outcomes. A click moves the point to one of them."""
+    """The nearest real rows with their outcomes. A click moves the point to one of them.
+
+    Examples
+    --------
+    >>> view = ee.SimilarRowsView(ee.ExplorerState(ee.demo()))
+    """
 
     css = beside(__file__, "explain.css")
 

@@ -3,122 +3,133 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+import numpy as np
 import param
 
 from ...analysis.density import representative_cells
-from ...analysis.partial import is_plain_sum
-from ...analysis.shapley import Shares, shapley_shares
-from ...model.features import Point
+from ...analysis.shapley import prediction_shares
+from ...model.ensemble import Model
+from ...model.features import Point, Segments
+from ...model.outputs import Output
 from ...plots.waterfall import Fall, falls
 from ...state.explorer import ExplorerState
 from ...support.markup import Node, beside, h
-from ...support.numbers import Floats, format_number
+from ...support.numbers import Floats
 from ..toolkit.computed import ComputedView
 from ..toolkit.elements import select
 from ..toolkit.surface import Actions
-
-_REFERENCES = {
-    "average": "the average of the real rows",
-    "start": "where you started",
-    "kept": "the setting you kept",
-}
 
 
 class _Comparison(NamedTuple):
     point: Point
     reference: Point | None  # None is the data's average.
     name: str
-    shares: Shares
+    output: Output
+    start: float
+    shares: Floats
 
 
 class WaterfallView(ComputedView):
-    """Exact Shapley contributions that lead from a reference to the current prediction."""
+    """Each input's share of the way from a reference to the current prediction.
+
+    Examples
+    --------
+    >>> state = ee.ExplorerState(ee.demo())
+    >>> view = ee.WaterfallView(state, against="start")
+    >>> state.point = {"cement": 500}
+    """
+
+    against = param.Selector(objects=["average", "start", "kept"], doc="The reference.")
+    kept = param.String(doc='The scenario that "kept" means; by default the last that was kept.')
 
     css = beside(__file__, "explain.css")
-    against: Any = param.Selector(objects=list(_REFERENCES), doc="What the point is compared with.")
 
     def __init__(self, state: ExplorerState, **params: Any) -> None:
-        self._kept = state.point
-        params.setdefault("against", "start" if state.model.data is None else "average")
+        if params.get("against") == "kept" and not state.scenarios:
+            state.keep()
         super().__init__(state, **params)
+        state.remember("waterfall", self, "against", "kept")
 
     def actions(self) -> Actions:
         return {"against": self._choose, "keep": self._keep}
 
-    def _choices(self) -> list[str]:
-        return list(_REFERENCES)[self.state.model.data is None :]
-
-    def _choose(self, against: str) -> None:
-        if against in self._choices():
-            self.against = against
+    def _choose(self, key: str) -> None:
+        against, _, name = key.partition(" ")
+        self.param.update(against=against, kept=name)
 
     def _keep(self) -> None:
-        self._kept, self.against = self.state.point, "kept"
+        self.state.keep()
+        self.param.update(against="kept", kept=self.state.scenarios[-1].name)
 
-    @param.depends("state.point", "state.output", "state.row", "against")
+    def _reference(self) -> tuple[str, str, Point | None]:
+        """Its key in the list, its name and its point. One that is not there gives way."""
+        state, model = self.state, self.state.model
+        kept = [one for one in state.scenarios if self.kept in ("", one.name)]
+        if self.against == "kept" and kept:
+            return f"kept {kept[-1].name}", kept[-1].name, dict(kept[-1].point)
+        if self.against != "start" and model.data is not None:
+            return "average", f"Average of {len(model.data):,} real rows", None
+        if state.row is None:
+            return "start", "Where you started", model.typical_point()
+        return "start", f"Where you started: row {state.row + 1:,}", model.row(state.row)
+
+    @param.depends("state.point", "state.output", "state.row", "state.scenarios", "against", "kept")
     def question(self) -> Hashable:
-        state = self.state
-        kept = tuple(self._kept.items())
-        return tuple(state.point.items()), self.against, state.row, kept
+        _, name, point = self._reference()
+        reference = point and tuple(point.items())
+        return tuple(self.state.point.items()), reference, name, self.state.output_index
 
     def compute(self, question: Any) -> _Comparison:
         model = self.state.model
-        point, against, row, kept = question
-        reference: Point | None
-        if against == "average":
-            reference, cells = None, representative_cells(model)
-            kind = "sampled" if len(cells) < len(model.data_cells) else "real"
-            average = "Average" if is_plain_sum(model) else "Average score"
-            name = f"{average} of {len(cells):,} {kind} rows"
-        else:
-            if against == "kept":
-                reference, name = dict(kept), "The setting you kept"
-            elif row is None:
-                reference, name = model.typical_point(), "Where you started"
-            else:
-                reference, name = model.row(row), f"Where you started: row {row + 1:,}"
+        point, reference, name, column = question
+        point, reference = dict(point), reference and dict(reference)
+        if reference:
             cells = model.cell(reference)[None]
-        shares = shapley_shares(model, model.cell(dict(point)), cells)
-        return _Comparison(dict(point), reference, name, shares)
+            start, shares = prediction_shares(model, model.cell(point), cells, column)
+        else:
+            start, cells = model.derived(("average", column), lambda: _average(model, column))
+            sampled, shares = prediction_shares(model, model.cell(point), cells, column)
+            # What little a sample's average is off by is spread over the shares.
+            shares = shares + (sampled - start) * np.abs(shares) / (np.abs(shares).sum() or 1)
+        return _Comparison(point, reference, name, model.output_info[column], start, shares)
 
     def present(self, found: _Comparison) -> Any:
-        column = self.state.output_index
-        start, steps = falls(self.state.model, found.shares, column)
-        before, change = found.shares.baseline, found.shares.values.sum(axis=0)
-        stops = [start, *(step.end for step in steps)]
+        state, steps = self.state, falls(found.output, found.start, found.shares)
+        stops = [found.start, *(step.end for step in steps)]
         low, width = min(stops), max(stops) - min(stops)
         at = [(stop - low) / width if width else 0.5 for stop in stops]
         lines = [
-            self._end(found.name, before, start, at[0]),
+            _end(found.name, found.output.format(stops[0]), at[0]),
             [self._step(found, step, *at[i : i + 2]) for i, step in enumerate(steps)],
-            self._end("Your setting", before + change, stops[-1], at[-1]),
+            _end("Your setting", found.output.format(stops[-1]), at[-1]),
         ]
-        choices = [(key, _REFERENCES[key]) for key in self._choices()]
-        same = "No input makes a difference. Move some, and their shares appear here."
+        choices = [
+            *[("average", "the average of the real rows")] * (state.model.data is not None),
+            ("start", "where you started"),
+            *((f"kept {one.name}", f"“{one.name}”") for one in state.scenarios),
+        ]
+        note = "No input makes a difference. Move some, and their shares appear here."
+        if steps:
+            note = (
+                "Each bar is one input's fair share of the difference"
+                f"{', in percentage points' * found.output.probability}, and together they make "
+                "up all of it. Where inputs act together, they split the effect evenly."
+            )
         return [
             h(
                 ".toolbar",
-                h("h2", "What makes the difference"),
+                h("h2.clip", found.output.quantity),
                 h("span.muted", "compared with"),
-                select("Compared with", choices, self.against, on_change="against"),
+                select("Compared with", choices, self._reference()[0], on_change="against"),
                 h(".grow"),
                 h("button", "Keep this setting to compare with", on_click="keep"),
             ),
             h(
                 ".sheet.body.padded",
                 h("table.waterfall", h("tbody", lines)),
-                h("p.muted.note", self._explanation() if steps else same),
+                h("p.muted.note", note),
             ),
         ]
-
-    def _end(self, name: str, margins: Floats, score: float, at: float) -> Node:
-        model, column = self.state.model, self.state.output_index
-        output = model.output_info[column]
-        text = output.format(model.apply_link(margins)[column])
-        if output.link != "identity":
-            text = f"score {format_number(score).replace('-', '−')}, or {text}"
-        lane = h(".lane", h(".dot", style=f"--to:{at:.4f}"))
-        return h("tr.end", h("th", name, scope="row"), h("td", lane), h("td.number", text))
 
     def _step(self, found: _Comparison, step: Fall, start: float, end: float) -> Node:
         name, detail = f"{len(step.features):,} other inputs", ""
@@ -136,17 +147,18 @@ class WaterfallView(ComputedView):
             h(f"td.number.{way}", step.text),
         )
 
-    def _explanation(self) -> str:
-        output = self.state.model.output_info[self.state.output_index]
-        shared = (
-            "Each bar is one input's fair share of the difference, and together they make up all "
-            "of it. Where inputs act together, they split the effect evenly."
-        )
-        if output.link == "identity":
-            return shared
-        if output.link == "sorted":
-            turned = "The outputs are the scores of all of them, put in rising order."
-        else:
-            what = "chance" if output.probability else "prediction"
-            turned = f"A higher score means a higher {what}, but not in proportion."
-        return f"{shared} The bars add up to a score. {turned}"
+
+def _end(name: str, text: str, at: float) -> Node:
+    lane = h(".lane", h(".dot", style=f"--to:{at:.4f}"))
+    return h("tr.end", h("th", name, scope="row"), h("td", lane), h("td.number", text))
+
+
+def _average(model: Model, column: int) -> tuple[float, Segments]:
+    """The average prediction of all rows, and as many as the page has time to compare with.
+
+    Those are evenly spread by their predictions, so that their average is all but the same.
+    """
+    cells, count = model.data_cells, len(representative_cells(model))
+    predictions = model.apply_link(model.margins(cells))[:, column]
+    ranks = ((np.arange(count) + 0.5) * len(cells) / count).astype(np.intp)
+    return float(predictions.mean()), cells[predictions.argsort(kind="stable")[ranks]]

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.features import Feature, same_value
-from ...plots.profile import Profile, Scale, bar_heights, density_of
+from ...model.features import same_value
+from ...plots.dependence import bar_gap, dependence_bars
+from ...plots.profile import Profile, Scale, density_of
 from ...plots.shapes import Ink, Shapes
+from ...plots.ticks import Tick, tick_labels
 from ...plots.words import titled
+from ...search.results import SearchResult
 from ...state.explorer import ExplorerState
 from ...support.markup import Node, h
 from ...support.numbers import Floats
@@ -17,7 +20,6 @@ from ...wording.phrases import difference, is_change, limit_phrases
 from ..search import limits
 from ..toolkit.elements import box, icon_button
 from ..toolkit.sliders import current_axis, slider
-from .ticks import tick_labels
 from .values import value_field
 
 # A card's padding around its chart, in pixels.
@@ -57,6 +59,7 @@ class Cards:
     scales: dict[int, Scale]
     realistic: NDArray[np.bool_] | None
     averages: Floats | None
+    flagged: SearchResult | None
     width: int
     height: int
 
@@ -114,7 +117,10 @@ class Cards:
             limits.marks(state, index, self._chart_box, editing=editing),
             h(
                 ".ticks",
-                tick_labels(current_axis(state, index), self._chart_width, value, heights),
+                map(
+                    _tick,
+                    tick_labels(current_axis(state, index), self._chart_width, value, heights),
+                ),
                 style=box(_LEFT, self.height - _BOTTOM + 12, self._chart_width, 16),
                 key="ticks",
             ),
@@ -126,27 +132,18 @@ class Cards:
     def _add_bars(self, index: int, x: int, y: int) -> Floats:
         """Returns the heights of the first lane's bars."""
         model, axis = self.state.model, current_axis(self.state, index)
-        bars = axis.bars(self._chart_width)
-        segments = slice(*model.trees.offsets[index : index + 2])
-        faded: Any = 0
-        if self.realistic is not None:
-            plausible = bars.groups.reduce(np.logical_or, self.realistic[segments])
-            faded = np.where(plausible, 0, Ink.FADED_HIGHER)
-        gap = _gap(axis.feature, axis.end * self._chart_width)
-        gaps = np.where(bars.left < axis.end * self._chart_width, gap, 0)
-        left, right = x + bars.left + gaps // 2, x + bars.right - (gaps + 1) // 2
-        all_heights = []
-        for lane in self._lanes:
-            current = self.profile.current[lane.output]
-            heights = bar_heights(self.profile.predictions[segments, lane.output], bars, current)
-            same = np.abs(heights - current) <= 1e-9 * abs(current)
-            ink = np.where(same, Ink.SAME, np.where(heights > current, Ink.HIGHER, Ink.LOWER))
-            tops = y + np.minimum(np.rint(lane.y(heights)), lane.bottom - _BAR_TOP)
-            self._add_row(left, right, tops, y + lane.bottom, ink + faded)
-            all_heights.append(heights)
+        lanes = [
+            dependence_bars(
+                self.profile, index, lane.output, axis, self._chart_width, self.realistic
+            )
+            for lane in self._lanes
+        ]
+        for lane, bars in zip(self._lanes, lanes, strict=True):
+            tops = y + np.minimum(np.rint(lane.y(bars.heights)), lane.bottom - _BAR_TOP)
+            self._add_row(x + bars.left, x + bars.right, tops, y + lane.bottom, bars.ink)
         if model.data is not None:
             rows, floor = density_of(model, index, axis), y + self._chart_height + 2
-            inset = np.where(rows.left < axis.end, gap / 2, 0)
+            inset = np.where(rows.left < axis.end, bar_gap(axis, self._chart_width) / 2, 0)
             self.shapes.add(
                 x + rows.left * self._chart_width + inset,
                 floor,
@@ -154,7 +151,7 @@ class Cards:
                 floor + np.ceil(rows.weight * _DENSITY_HEIGHT),
                 Ink.ROWS,
             )
-        return all_heights[0]
+        return lanes[0].heights
 
     def _add_row(
         self, left: Floats, right: Floats, tops: Floats, bottom: int, ink: NDArray[Any]
@@ -187,7 +184,7 @@ class Cards:
 
     def _proposal(self, index: int) -> Node | None:
         """A flag where the search result on show would put the feature."""
-        result, axis = self.state.result, current_axis(self.state, index)
+        result, axis = self.flagged, current_axis(self.state, index)
         if result is None or result.point is None:
             return None
         name = axis.feature.name
@@ -233,7 +230,7 @@ class Cards:
         feature = axis.feature
         own = feature.segment(axis.value_at(at))
         segment = model.trees.offsets[index] + own
-        start, end = axis.missing_span if own == feature.missing_segment else axis.edges[own:][:2]
+        start, end = axis.spans(np.array([own]))[:, 0]
         lines = []
         for lane in self._lanes:
             output, current = model.output_info[lane.output], self.profile.current[lane.output]
@@ -282,8 +279,6 @@ def _beside(x: float, top: int, room: int) -> str:
     return f"{side};top:{top}px"
 
 
-def _gap(feature: Feature, width: float) -> int:
-    """The space between bars, for categories and for a few whole numbers."""
-    if feature.levels:
-        return int(min(width / feature.n_values * 0.18, 12))
-    return 2 if feature.whole and (feature.high - feature.low + 1) * 16 < width else 0
+def _tick(tick: Tick) -> Node:
+    style = f"left:{tick.middle:.0f}px;max-width:{tick.room:.0f}px;--bar:{tick.offset:.0f}px"
+    return h(f"span.clip.{tick.kind}", tick.text, style=style)

@@ -6,7 +6,8 @@ from typing import Any
 from ...model.features import Feature, Value, is_missing
 from ...state.explorer import ExplorerState
 from ...support.markup import Node, h
-from ...wording.phrases import typed
+from ...support.ordering import in_reading_order
+from ...wording.typed import read_value
 from ..toolkit.elements import select
 from ..toolkit.surface import Actions
 
@@ -16,7 +17,7 @@ _MOST_CHOICES = 100
 def _choices(feature: Feature) -> list[Value]:
     """The values that a drop-down list offers; none if the feature is typed."""
     if feature.levels:
-        return list(feature.levels) if feature.n_values <= _MOST_CHOICES else []
+        return in_reading_order(feature.levels) if feature.n_values <= _MOST_CHOICES else []
     labelled = feature.whole and feature.high - feature.low < len(feature.value_labels)
     return sorted(feature.value_labels) if labelled else []
 
@@ -42,7 +43,8 @@ def value_field(feature: Feature, index: int, value: Value, locked: bool) -> Nod
         elif not is_missing(value):
             options.append((chosen := "other", feature.format(value)))
         return select(label, options, chosen, on_change=("choose", index), **shared)
-    text = "" if is_missing(value) else str(value) if feature.levels else typed(value)
+    text = "" if is_missing(value) else feature.format(value)
+    text = text if feature.levels or value in feature.value_labels else text.replace(",", "")
     digits = 2 + math.log10(max(abs(feature.low), abs(feature.high), 1)) + feature.decimals
     return h(
         "input",
@@ -60,8 +62,7 @@ def actions(state: ExplorerState) -> Actions:
 
     def enter(index: int, text: str) -> None:
         feature = state.model.features[index]
-        blank = text.strip().casefold() in ("", "missing") and text not in feature.levels
-        state.move(feature.name, None if blank else text, gesture=object())
+        state.move(feature.name, read_value(feature, text), gesture=object())
 
     def choose(index: int, choice: str) -> None:
         feature = state.model.features[index]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import panel as pn
+import param
 
 from ...analysis.density import representative_cells
 from ...plots.words import titled
@@ -16,16 +17,15 @@ from ...wording.phrases import counted
 from ..search import limits
 from ..toolkit import sliders
 from ..toolkit.board import Board, Drawing, Viewport
-from ..toolkit.elements import icon_button, select
-from ..toolkit.notice import with_notice
-from ..toolkit.surface import Slide, Surface
+from ..toolkit.elements import icon_button, select, slot, widget
+from ..toolkit.surface import Actions, Slide
+from ..toolkit.view import View
 from . import values
 from .cards import Cards
 
 _MARGIN, _GAP = 16, 12
 _NARROWEST, _SHORTEST, _LANE = 292, 178, 52
 _EDITOR_WIDTH, _EDITOR_HEIGHT = 288, 380
-_ORDERS = [("influence", "By influence"), ("name", "By name"), ("model", "In model order")]
 
 
 class Grid(NamedTuple):
@@ -50,79 +50,65 @@ def fit_grid(count: int, viewport: Viewport, lanes: int) -> Grid:
     return max(grids, key=lambda grid: min(grid.width / 1.6, grid.height), default=crowded)
 
 
-class FeatureView(pn.viewable.Viewer):
+class FeatureView(View):
     """A chart for each feature, in which it is dragged, locked and limited.
 
     Attributes
     ----------
     options : FeatureState
         The order, the search text and the overlay.
+
+    Examples
+    --------
+    >>> view = ee.FeatureView(ee.ExplorerState(ee.demo()))
+    >>> view.options.order = "name"
     """
 
-    def __init__(self, state: ExplorerState) -> None:
-        super().__init__()
-        self.state, self.options = state, FeatureState(state)
-        self._hover: tuple[int, float] | None = None
-        self._editing: int | None = None
-        self._dragging = False
-        self._came_from: dict[int, int] = {}
-        self._toolbar = Surface(
-            self._render_toolbar,
-            {
-                "find": lambda text: self.options.param.update(query=text),
-                "order": lambda order: self.options.param.update(order=order),
-                "sort": self._sort_again,
-                "average": lambda: self.options.param.update(
-                    show_average=not self.options.show_average
-                ),
-                "show": self._show_again,
-            },
-            guard=state.reporting,
-            css=beside(__file__, "features.css") + limits.CSS,
-            sizing_mode="stretch_width",
-        )
-        self._board = Board(
-            self._draw,
-            {
-                "slide": self._slide,
-                "hover": self._hover_over,
-                "explain": self._explain,
-                "lock": self._toggle_lock,
-                "hide": lambda index: state.hide(state.model.names[index]),
-                "edit": self._toggle_editor,
-                "close_editor": self._close_editor,
-                **limits.actions(state),
-                **values.actions(state),
-            },
-            guard=state.reporting,
-            css=beside(__file__, "features.css") + limits.CSS,
-        )
-        self.body = pn.Column(self._toolbar, self._board, sizing_mode="stretch_both", margin=0)
-        watched = [
-            "point",
-            "constraints",
-            "hidden",
-            "output",
-            "compared",
-            "costs",
-            "realism",
-            "result",
-        ]
-        state.param.watch(self._refresh, watched)
-        self.options.param.watch(lambda *_: self._board.rewind(), ["order", "query"])
-        self.options.param.watch(self._refresh, ["order", "query", "show_average", "averages"])
+    options = param.ClassSelector(class_=FeatureState, constant=True)
 
-    def __panel__(self) -> pn.Column:
-        return with_notice(self.state, self.body, min_height=420)
+    css = beside(__file__, "features.css") + limits.CSS
+    least_height = 420
+    _hover: tuple[int, float] | None = None
+    _editing: int | None = None
 
-    def _refresh(self, *_: Any) -> None:
-        self._board.refresh()
-        if not self._dragging:
-            self._toolbar.refresh()
+    def __init__(self, state: ExplorerState, **params: Any) -> None:
+        super().__init__(state, options=FeatureState(state), **params)
 
+    def build(self) -> pn.Column:
+        order = widget(pn.widgets.Select, self.options.param.order)
+        toolbar = self.surface(self._render_toolbar, sizing_mode="stretch_width", parts=[order])
+        self._board = self.surface(self._draw, Board)
+        return pn.Column(toolbar, self._board, sizing_mode="stretch_both", margin=0)
+
+    def actions(self) -> Actions:
+        state, options = self.state, self.options
+        return {
+            "find": lambda text: options.param.update(query=text),
+            "sort": self._sort_again,
+            "average": lambda: options.param.update(show_average=not options.show_average),
+            "show": self._show_again,
+            "slide": self._slide,
+            "hover": self._hover_over,
+            "explain": self._explain,
+            "lock": self._toggle_lock,
+            "hide": lambda index: state.hide(state.model.names[index]),
+            "edit": self._toggle_editor,
+            "close_editor": self._close_editor,
+            **limits.actions(state),
+            **values.actions(state),
+        }
+
+    @param.depends("options.order", "options.query", watch=True)
+    def _rewind(self) -> None:
+        self._board.rewind()
+
+    @param.depends(
+        *("state.point", "state.constraints", "state.hidden", "state.output", "state.compared"),
+        *("state.costs", "state.row", "state.realism", "state.result", "options.param"),
+    )
     def _draw(self, viewport: Viewport) -> Drawing:
         state, options = self.state, self.options
-        shown, scales = options.shown(), options.scales(may_shrink=not self._dragging)
+        shown, scales = options.shown(), options.scales(may_shrink=not state.dragging)
         grid = fit_grid(len(state.model.features) - len(state.hidden), viewport, len(scales))
         cards = Cards(
             state,
@@ -130,6 +116,7 @@ class FeatureView(pn.viewable.Viewer):
             scales,
             options.realistic,
             options.shown_averages,
+            options.flagged,
             grid.width - _GAP,
             grid.height - _GAP,
         )
@@ -153,6 +140,7 @@ class FeatureView(pn.viewable.Viewer):
         state.learn_realism()  # Only now, so that it cannot hold up the first picture.
         return Drawing(total, top, window, cards.shapes, overlay)
 
+    @param.depends("_draw", "state.dragging")
     def _render_toolbar(self) -> Node:
         state, options = self.state, self.options
         features, output = state.model.features, state.model.output_info[state.output_index]
@@ -173,12 +161,12 @@ class FeatureView(pn.viewable.Viewer):
                     on_input=("find",),
                 ),
             ),
-            select("Order of inputs", _ORDERS, options.order, on_change=("order",)),
+            slot(0, ".order"),
             icon_button(
                 "sort",
                 "Sort again from here",
                 on_click=("sort",),
-                disabled=not options.order_is_stale,
+                disabled=state.dragging or not options.order_is_stale,
             ),
             bool(hidden)
             and select(
@@ -194,11 +182,11 @@ class FeatureView(pn.viewable.Viewer):
                 h("span", h("i.up"), "higher"),
                 h("span", h("i.down"), "lower"),
                 h("span", h("i.now"), "now"),
-                state.result is not None and h("span", h("i.found"), "search result"),
+                options.flagged is not None and h("span", h("i.found"), "search result"),
                 state.model.data is not None
                 and [
                     h("span", h("i.faded"), "unrealistic", title="Unlike any real row"),
-                    h("span", h("i.rows"), "real data", title="Where the real rows lie"),
+                    h("span.lesser", h("i.rows"), "real data", title="Where the real rows lie"),
                 ],
             ),
             state.model.data is not None
@@ -232,24 +220,15 @@ class FeatureView(pn.viewable.Viewer):
             self.state.hide(self.state.model.names[int(choice)], False)
 
     def _slide(self, index: int, step: Slide) -> None:
-        starting, before = step.gesture != self.state.gesture, int(self.state.cell[index])
-        self._hover, self._dragging = None, True
-        try:
-            sliders.slide(self.state, index, step)
-        finally:
-            self._dragging = not step.done
-        if starting and self.state.cell[index] != before:
-            self._came_from[index] = before
-        if step.done:
-            self._toolbar.refresh()
+        self._hover = None
+        sliders.slide(self.state, index, step)
 
     def _hover_over(self, index: int, place: list[float] | None) -> None:
         self._hover = None if place is None else (index, place[0])
 
     def _explain(self, index: int) -> None:
         self._hover = None
-        step = self.options.step_into(index, self._came_from.get(index))
-        self.state.param.update(step=step, view="rules")
+        self.state.param.update(step=self.options.step_into(index), view="rules")
 
     def _toggle_lock(self, index: int) -> None:
         name = self.state.model.names[index]

@@ -4,18 +4,20 @@ import random
 from typing import Any
 
 import numpy as np
-import panel as pn
+import param
 
+from ...model.features import Point
 from ...model.outputs import Output
-from ...state.explorer import ExplorerState
 from ...state.features import MOST_LANES
 from ...support.errors import DataError
 from ...support.icons import icon
 from ...support.markup import Node, beside, h
 from ...support.numbers import Floats
 from ...wording.phrases import difference, is_change
-from ..toolkit.elements import icon_button, select
-from ..toolkit.surface import Surface
+from ...wording.typed import read_number
+from ..toolkit.elements import fold_button, icon_button, select
+from ..toolkit.surface import Actions, Surface
+from ..toolkit.view import View
 
 _LISTED_OUTPUTS = 5
 
@@ -26,50 +28,59 @@ def _heading(output: Output) -> Any:
     return output.quantity if output.probability else [h("span.muted", "Predicted "), output.title]
 
 
-class PredictionView(pn.viewable.Viewer):
-    """The prediction, the choice of output, and the real row to start from."""
+class PredictionView(View):
+    """The prediction, the choice of output, and the real row to start from.
 
-    def __init__(self, state: ExplorerState) -> None:
-        super().__init__()
-        self.state = state
-        self._origin: tuple[int | None, Floats] | None = None
-        self.body = Surface(
-            self._render,
-            {
-                "output": lambda index: state.change(output=state.model.outputs[int(index)]),
-                "compare": self._toggle_compared,
-                "row": self._type_row,
-                "random": lambda: state.pick_row(random.randrange(self._n_rows)),
-                "similar": lambda: state.param.update(view="similar"),
-            },
-            guard=state.reporting,
-            css=beside(__file__, "prediction.css"),
-            sizing_mode="stretch_width",
-        )
-        state.param.watch(self.body.refresh, ["point", "output", "compared", "row", "realism"])
+    Examples
+    --------
+    >>> import panel as pn
+    >>> state = ee.ExplorerState(ee.demo())
+    >>> layout = pn.Column(ee.PredictionView(state), width=350)
+    """
 
-    def __panel__(self) -> Surface:
-        return self.body
+    unfolded = param.Boolean(False, doc="Whether a compact view shows more than the number.")
+
+    css = beside(__file__, "prediction.css")
+    _origin: tuple[int | None, Point, Floats] | None = None
+
+    def build(self) -> Surface:
+        return self.surface(self.render, sizing_mode="stretch_width")
+
+    def actions(self) -> Actions:
+        state = self.state
+        return {
+            "output": lambda index: state.change(output=state.model.outputs[int(index)]),
+            "compare": self._toggle_compared,
+            "row": self._type_row,
+            "again": lambda: state.pick_row(state.row),
+            "random": lambda: state.pick_row(random.randrange(self._n_rows)),
+            "similar": lambda: state.param.update(view="similar"),
+            "fold": lambda: self.param.update(unfolded=not self.unfolded),
+        }
 
     @property
     def _n_rows(self) -> int:
         return len(self.state.model.require_data("Picking a row"))
 
-    def _start(self) -> float:
-        """The prediction for the row last picked, or for the typical point."""
+    def _start(self) -> tuple[Point, float]:
+        """The row last picked, or the typical point, with its prediction."""
         model, row = self.state.model, self.state.row
         if self._origin is None or self._origin[0] != row:
             point = model.typical_point() if row is None else model.row(row)
-            self._origin = row, np.atleast_1d(model.predict(point)[0])
-        return float(self._origin[1][self.state.output_index])
+            self._origin = row, point, np.atleast_1d(model.predict(point)[0])
+        return self._origin[1], float(self._origin[2][self.state.output_index])
 
-    def _render(self) -> Node:
+    @param.depends(
+        *("state.point", "state.output", "state.compared", "state.row", "state.realism"),
+        *("compact", "unfolded"),
+    )
+    def render(self) -> Node:
         state, model = self.state, self.state.model
-        output, before = model.output_info[state.output_index], self._start()
+        output, before = model.output_info[state.output_index], self._start()[1]
         text = output.format(state.prediction)
         number = text if output.probability else text.removesuffix(output.unit).strip()
         return h(
-            "section.sheet.panel.prediction",
+            "section.sheet.panel.prediction" + ".compact" * self.compact,
             h("h2.clip", _heading(output), title=output.quantity),
             h(
                 ".row.figure",
@@ -86,9 +97,13 @@ class PredictionView(pn.viewable.Viewer):
                     h("span.muted.small", "from the start"),
                 ),
             ),
-            len(model.outputs) > 1 and self._outputs(),
-            self._trust(),
-            model.data is not None and self._row_picker(),
+            self.compact and fold_button("More about the prediction", self.unfolded, ("fold",)),
+            (self.unfolded or not self.compact)
+            and [
+                len(model.outputs) > 1 and self._outputs(),
+                self._trust(),
+                model.data is not None and self._row_picker(),
+            ],
             aria_label="Current prediction",
         )
 
@@ -177,13 +192,26 @@ class PredictionView(pn.viewable.Viewer):
                 ),
                 f"of {self._n_rows:,}",
             ),
-            icon_button("dice", "Start from a random row", on_click=("random",)),
+            row is not None
+            and icon_button(
+                "reset",
+                f"Back to row {row + 1:,}",
+                on_click=("again",),
+                disabled=self.state.point == self._start()[0],
+            ),
+            icon_button(
+                "dice",
+                "Start from a random row",
+                on_click=("random",),
+                data_repeats=True,
+                key="dice",
+            ),
             key="row",
         )
 
     def _type_row(self, text: str) -> None:
-        number = text.strip().replace(",", "")
-        if not (number.isdecimal() and len(number) < 20 and 1 <= int(number) <= self._n_rows):
+        number = read_number(text) or 0.0
+        if not (number.is_integer() and 1 <= number <= self._n_rows):
             raise DataError(f"There is no row {text!r}; choose from 1 to {self._n_rows:,}.")
         self.state.pick_row(int(number) - 1)
 

@@ -3,14 +3,13 @@
 from typing import Any
 
 from ...rules.paths import count_paths
-from ...rules.wording import percent, scale_sentence, signed_text, sum_text
+from ...rules.wording import amount_text, percent
 from ...state.explorer import Step
 from ...state.rules import Listing, RuleState
 from ...support.icons import icon
 from ...support.markup import Node, h
-from ...support.numbers import format_number
-from ...wording.phrases import counted, difference, is_change, typed
-from ..toolkit.elements import icon_button, select
+from ...wording.phrases import counted, difference, is_change
+from ..toolkit.elements import icon_button, select, slot
 
 SIZES = (10, 25, 50, 100, 250, None)
 TRUTHS = {"all": None, "true": True, "false": False}
@@ -21,7 +20,7 @@ _ORDERS = {
     "truth": "True rules first",
     "coverage": "By share of rows",
 }
-_THRESHOLDS = {
+THRESHOLDS = {
     "entropy": "Merge the leaves under any branch whose spread is below this",
     "impact": "Drop rules whose value is below this",
 }
@@ -99,20 +98,8 @@ def _is_asked(options: RuleState) -> bool:
 
 def _thresholds(options: RuleState) -> Node:
     fields = (
-        h(
-            "label.row",
-            name.capitalize(),
-            h(
-                "input",
-                type="number",
-                min=0,
-                step=0.05,
-                value=typed(getattr(options, name)),
-                on_change=("threshold", name),
-            ),
-            title=hint,
-        )
-        for name, hint in _THRESHOLDS.items()
+        h(".row", name.capitalize(), slot(place), title=hint)
+        for place, (name, hint) in enumerate(THRESHOLDS.items())
     )
     paths = count_paths(options.explorer.model)
     words = (
@@ -130,7 +117,13 @@ def summary(options: RuleState, listing: Listing | None, *, plotting: bool) -> N
         idle = h("span.muted", "Choose how many rules to read.")
         return h(".sheet.summary", h(".footing", _progress(options) if waiting else idle))
     output = options.explorer.model.output_info[options.explorer.output_index]
-    scale = scale_sentence(output)
+    scale = ""
+    if output.link != "identity" and not step:
+        what = "Percentage points" if output.probability else "Amounts"
+        scale = (
+            f"{what} are for this setting: a true rule shows its share of the way from the start, "
+            "and a false one what it would add."
+        )
     return h(
         ".sheet.summary",
         h(".sum", _step_terms(options, step, listing) if step else _terms(options)),
@@ -147,26 +140,23 @@ def summary(options: RuleState, listing: Listing | None, *, plotting: bool) -> N
 def _term(label: str, value: Any, selector: str = ".term") -> Node:
     # The prediction is announced already; every term on every step would drown it.
     number = h("output", value, aria_label=label, aria_live="off")
-    return h(selector, h("span.muted.small.clip", label), number)
+    return h(selector, h("span.muted.small", label), number)
 
 
 def _sign(text: str) -> Node:
     return h("span.sign", text, aria_hidden=True)
 
 
-def _terms(options: RuleState) -> list[Node]:
+def _terms(options: RuleState) -> list[Any]:
     state, tally = options.explorer, options.tally()
     output = state.model.output_info[state.output_index]
-    linked = output.link != "identity"
-    added = h(
-        "span.higher" if tally.added >= 0 else "span.lower", signed_text(output, tally.added, 4)
-    )
-    score = [_term("Score", sum_text(output, tally.base + tally.added)), _sign("→")]
+    reached = tally.start + tally.added
+    others = _term("Other classes' rules", difference(output, reached, tally.prediction))
     return [
-        _term("Start", sum_text(output, tally.base)),
-        _term(counted(tally.true_rules, "true rule"), added),
+        _term("Start", output.format(tally.start)),
+        _term(counted(tally.true_rules, "true rule"), difference(output, tally.start, reached, 4)),
+        is_change(reached, tally.prediction) and others,
         _sign("="),
-        *score * linked,
         _term("The rules say", output.format(tally.prediction)),
         _remainder(options, tally.prediction, state.prediction),
         _sign("="),
@@ -183,7 +173,7 @@ def _remainder(options: RuleState, by_rules: float, by_model: float) -> Node:
 def _step_terms(options: RuleState, step: Step, listing: Listing) -> list[Node]:
     model, effect = options.explorer.model, options.step_effect(step)
     output, feature = model.output_info[options.explorer.output_index], model.feature(step.feature)
-    before, after = (f"At {feature.with_unit(value)}" for value in effect.values)
+    before, after = (f"At {feature.with_unit(value)}" for value in (step.before, step.after))
     count, reached = len(listing.rules), effect.before + effect.explained
     switching = "1 rule switches" if count == 1 else f"{count:,} rules switch"
     return [
@@ -203,11 +193,9 @@ def _trust(options: RuleState, plotting: bool) -> list[Any]:
     else:
         data, uniform = rules.fidelity.data, rules.fidelity.uniform
         main, output = data or uniform, rules.model.output_info[index]
-        unit = "points" if output.probability else output.unit
-        size = format_number(main.mean[index] * (100 if output.probability else 1), 2)
         words = [
             "These rules are typically ",
-            h("b", f"{size} {unit}".rstrip()),
+            h("b", amount_text(output, main.mean[index], 2)),
             f" off the model: {percent(main.normalised[index])} of its range on ",
             data and f"real rows, {percent(uniform.normalised[index])} on ",
             "random settings.",

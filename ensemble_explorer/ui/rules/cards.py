@@ -19,7 +19,7 @@ from ..toolkit.sliders import slider
 _MARGIN, _GAP, _PADDING, _LINE = 16, 6, 7, 24
 # Cards just out of sight are drawn too, so that Tab can reach them.
 _BEYOND = 64
-_ROOMY = 760
+_NARROW = 640
 
 
 class Stack:
@@ -37,29 +37,37 @@ class RuleCards:
         self._options, self._state, self._rules = options, options.explorer, options.rules
         self._viewport, self._shapes = viewport, Shapes()
         self._width = viewport.width - 2 * _MARGIN
-        self._effect = 204 if self._width >= _ROOMY else 150
-        self._value = min(self._width * 0.11, 130)
-        self._track_left = round(min(self._width * 0.38, 520))
+        step = self._state.step
+        self._after_step = options.step_truths(step)[1] if step else None
+        # Where there is no room beside the sliders, or a class must be named, the effect is above.
+        names_classes = (
+            bool(step) and len(self._state.model.coupled_outputs(self._state.output_index)) > 1
+        )
+        self._heading = _LINE * (self._width < _NARROW or names_classes)
+        self._effect = 0 if self._heading else 220
+        self._value = min(max(self._width * 0.11, 64), 130)
+        self._track_left = round(min(self._width * (0.56 if self._width < _NARROW else 0.38), 520))
         self._track_width = max(
             round(self._width - self._track_left - self._value - self._effect), 40
         )
-        step = self._state.step
-        self._after_step = options.step_truths(step)[1] if step else None
 
     def drawing(self, stack: Stack) -> Drawing:
         """The cards that are in view."""
-        total = max(int(stack.tops[-1]) + _MARGIN - _GAP, self._viewport.height)
+        tops = stack.tops + np.arange(len(stack.tops)) * _LINE if self._heading else stack.tops
+        total = max(int(tops[-1]) + _MARGIN - _GAP, self._viewport.height)
         height = min(self._viewport.height + 2 * _BEYOND, total)
         top = min(max(self._viewport.top - _BEYOND, 0), total - height)
-        first, stop = stack.tops.searchsorted([top + 1, top + height]).tolist()
-        places = range(max(first - 1, 0), min(stop, len(stack.listing.rules)))
+        first, stop = tops.searchsorted([top + 1, top + height]).tolist()
+        rules = stack.listing.rules[(first := max(first - 1, 0)) : stop]
         cards = [
-            self._card(int(stack.listing.rules[place]), place, *stack.tops[place : place + 2] - top)
-            for place in places
+            self._card(rule, effect, place, *tops[place : place + 2] - top)
+            for place, (rule, effect) in enumerate(
+                zip(rules.tolist(), self._options.effects(rules), strict=True), first
+            )
         ]
         return Drawing(total, top, height, self._shapes, cards)
 
-    def _card(self, rule: int, place: int, top: int, next_top: int) -> Node:
+    def _card(self, rule: int, effect: float, place: int, top: int, next_top: int) -> Node:
         boxes, names, holding = self._rules.boxes, self._state.model.names, self._options.holding
         true, height = bool(self._options.true_rules[rule]), next_top - top - _GAP
         if true:
@@ -71,7 +79,7 @@ class RuleCards:
         conditions = boxes.conditions(rule)
         hidden = [c for c in conditions if names[boxes.feature[c]] in self._state.hidden]
         lines: list[Any] = []
-        below = _PADDING
+        below = _PADDING + self._heading
         for condition in conditions:
             if condition not in hidden:
                 lines.append(self._condition(condition, below, top))
@@ -84,7 +92,7 @@ class RuleCards:
         return h(
             ".sheet.rule.true" if true else ".sheet.rule",
             lines,
-            self._effect_of(rule, true, height),
+            self._effect_of(rule, effect, true, height),
             style=box(_MARGIN, top, self._width, height),
             role="group",
             aria_label=f"Rule {place + 1}, {'true' if true else 'false'}",
@@ -137,10 +145,11 @@ class RuleCards:
         feature = grid.features[index]
         axis, count = axis_of(grid, index, self._state.point[feature.name]), feature.n_values
         spans = [(first, min(stop, count)) for first, stop in runs if first < count]
-        whole = [(0, count)]
-        if feature.levels and self._track_width >= 8 * count:  # A gap sets each level apart.
-            spans = [(level, level + 1) for span in spans for level in range(*span)]
-            whole = [(level, level + 1) for level in range(count)]
+        whole, gap = [(0, count)], 0
+        if feature.levels:
+            spans = [(at, at + 1) for span in spans for at in axis.places[slice(*span)]]
+            if self._track_width >= 8 * count:  # A gap sets each level apart.
+                whole, gap = [(level, level + 1) for level in range(count)], 2
         ink = Ink.HOLDS if self._options.holding[condition] else Ink.FAILS
         for pieces, with_missing, half, colour in (
             (whole, axis.with_missing, 2, Ink.TRACK),
@@ -149,27 +158,24 @@ class RuleCards:
             ends = axis.edges[np.array(pieces, np.intp).reshape(-1, 2)]
             ends = np.vstack([ends, axis.missing_span]) if with_missing else ends
             left, right = (_MARGIN + self._track_left + ends * self._track_width).T
-            right = np.maximum(right - 2 * bool(feature.levels), left + 2)
+            right = np.maximum(right - gap, left + 2)
             self._shapes.add(left, middle - half + 1, right, middle + half + 1, colour)
 
-    def _effect_of(self, rule: int, true: bool, height: int) -> Node:
+    def _effect_of(self, rule: int, effect: float, true: bool, height: int) -> Node:
         model, values, own = self._state.model, self._rules.values[rule], self._state.output_index
-        index = (
-            own if values[own] else max(model.coupled_outputs(own), key=lambda i: abs(values[i]))
-        )
-        output, coverage = model.output_info[index], self._rules.coverage
-        roomy = self._width >= _ROOMY
-        notes = [] if coverage is None else [percent(coverage[rule]) + " of rows" * roomy]
+        coverage = self._rules.coverage
+        note = "" if coverage is None else f"{percent(coverage[rule])} of rows"
         if self._after_step is not None:
-            notes = ["turns on" if self._after_step[rule] else "turns off"]
-        if index != own:
-            notes.append(f"for {output.title}")
-        amount = signed_text(output, values[index])
+            note = "turns on" if self._after_step[rule] else "turns off"
+        if not values[own]:
+            rival = max(model.coupled_outputs(own), key=lambda index: abs(values[index]))
+            note += f", and is about {model.output_info[rival].title}"
+        place = box(self._width - self._effect, 0, self._effect - 10, height - 2)
         return h(
-            ".effect",
-            h("span.clip.muted.small", ", ".join(notes), title=", ".join(notes)),
-            h("b.higher" if values[index] > 0 else "b.lower", amount),
+            ".effect.heading" if self._heading else ".effect",
+            h("span.clip.muted.small", note, title=note),
+            h("b.higher" if effect > 0 else "b.lower", signed_text(model.output_info[own], effect)),
             h("span.tick", true and icon("check")),
-            style=box(self._width - self._effect, 0, self._effect - 10, height - 2),
+            style=box(14, _PADDING, self._width - 28, _LINE) if self._heading else place,
             key="effect",
         )

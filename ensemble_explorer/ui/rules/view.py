@@ -1,6 +1,5 @@
 """The rule view: the model as a list of rules, each a group of sliders."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,87 +10,78 @@ from ...plots.rules import fidelity_plot
 from ...plots.shapes import Shapes
 from ...rules.extraction import rule_fidelity
 from ...state.explorer import ExplorerState
-from ...state.rules import RuleState
-from ...support.errors import DataError
+from ...state.rules import ARRANGEMENT, RuleState
 from ...support.markup import beside, h
 from ..toolkit import sliders
 from ..toolkit.board import Board, Drawing, Viewport
-from ..toolkit.notice import with_notice
-from ..toolkit.surface import Actions, Slide, Surface
+from ..toolkit.elements import widget
+from ..toolkit.surface import Actions, Slide
+from ..toolkit.view import View
 from . import bars
 from .cards import RuleCards, Stack
 
-_ARRANGEMENT = ["order", "order_feature", "reverse", "feature", "truth", "rules"]
 
-
-class RuleView(pn.viewable.Viewer):
+class RuleView(View):
     """Rules as groups of sliders, with what they add up to and how far they can be trusted.
 
     Attributes
     ----------
     options : RuleState
         Which rules, their order and their filters. Keyword arguments set them at the start.
+
+    Examples
+    --------
+    >>> view = ee.RuleView(ee.ExplorerState(ee.demo()), size=10, order="value")
+    >>> view.state.jobs.wait() and len(view.options.rules)
+    10
     """
 
-    active: Any = param.Boolean(True, doc="Whether it is in sight. If not, it is not updated.")
+    options = param.ClassSelector(class_=RuleState, constant=True)
+    advanced = param.Boolean(False, doc="Whether the thresholds are shown.")
+    plotting = param.Boolean(False, doc="Whether the sizes are compared in a plot.")
+    stale = param.Boolean(False, doc="Whether sorting again would change the list.")
+
+    css = beside(__file__, "rules.css")
+    least_height = 420
+    _stack: Stack | None = None
+    _sliding = False
 
     def __init__(self, state: ExplorerState, **options: Any) -> None:
-        super().__init__()
-        self.state, self.options = state, RuleState(state, **options)
-        self._stack: Stack | None = None
-        self._sliding = self._stale = self._advanced = False
+        super().__init__(state, options=RuleState(state, **options))
+        self.options.fetch()
+
+    def build(self) -> pn.Column:
+        thresholds = [widget(pn.widgets.FloatInput, self.options.param[n]) for n in bars.THRESHOLDS]
         self._plot = pn.pane.HoloViews(
             None, backend="bokeh", height=250, sizing_mode="stretch_width", margin=(0, 16, 8, 16)
         )
         self._plot.visible = False
-        common: dict[str, Any] = {"guard": state.reporting, "css": beside(__file__, "rules.css")}
-        actions, wide = self._actions(), {"sizing_mode": "stretch_width", **common}
-        self._toolbar = Surface(
-            lambda: bars.toolbar(self.options, advanced=self._advanced, stale=self._stale),
-            actions,
-            **wide,
+        self._board = self.surface(self._draw, Board)
+        return pn.Column(
+            self.surface(self._render_toolbar, sizing_mode="stretch_width", parts=thresholds),
+            self.surface(self._render_summary, sizing_mode="stretch_width"),
+            self._plot,
+            self._board,
+            sizing_mode="stretch_both",
+            margin=0,
         )
-        self._summary = Surface(self._render_summary, actions, **wide)
-        self._board = Board(self._draw, {"slide": self._slide}, **common)
-        parts = self._toolbar, self._summary, self._plot, self._board
-        self.body = pn.Column(*parts, sizing_mode="stretch_both", margin=0)
 
-        state.param.watch(self._follow, ["point", "locked", "hidden", "output", "step"])
-        state.param.watch(self._show_plot, ["output", "step"])
-        self.options.param.watch(self._rearrange, _ARRANGEMENT)
-        self.options.param.watch(self._show_progress, "progress")
-        self.options.param.watch(self._show_plot, ["curve", "rules"])
-        self.param.watch(self._refresh, "active")
-        self.options.fetch()
-
-    def __panel__(self) -> pn.Column:
-        return with_notice(self.state, self.body, min_height=420)
-
-    def _actions(self) -> Actions:
+    def actions(self) -> Actions:
         state, options, names = self.state, self.options, self.state.model.names
         return {
             "size": lambda place: options.choose(bars.SIZES[place]),
-            "threshold": self._set_threshold,
+            "slide": self._slide,
             "cancel": options.cancel,
             "feature": lambda key: options.param.update(feature=names[int(key)] if key else None),
             "truth": lambda key: options.param.update(truth=bars.TRUTHS[key]),
             "order": self._set_order,
             "reverse": lambda: options.param.update(reverse=not options.reverse),
-            "sort": self._rearrange,
-            "advanced": self._toggle_advanced,
-            "plot": self._toggle_plot,
+            "sort": self._sort_again,
+            "advanced": lambda: self.param.update(advanced=not self.advanced),
+            "plot": lambda: self.param.update(plotting=not self.plotting),
             "back": lambda: state.param.update(view="features", step=None),
             "leave": lambda: state.param.update(step=None),
         }
-
-    def _set_threshold(self, name: str, text: str) -> None:
-        try:
-            number = float(text or 0)
-        except ValueError:
-            number = math.nan
-        if not 0 <= number < math.inf:
-            raise DataError(f"The {name} threshold must be a number from 0 up, not {text!r}.")
-        self.options.param.update({"size": None if self.options.offers_all else 25, name: number})
 
     def _set_order(self, key: str) -> None:
         if key.isdigit():
@@ -101,21 +91,19 @@ class RuleView(pn.viewable.Viewer):
         else:
             self.options.order = key
 
-    def _toggle_advanced(self) -> None:
-        self._advanced = not self._advanced
-
-    def _toggle_plot(self) -> None:
-        self._plot.visible = not self._plot.visible
-        if self._plot.visible:
-            self._show_plot()
+    @param.depends("plotting", watch=True)
+    def _measure(self) -> None:
+        if self.plotting:
             self.options.measure_curve()
         else:
             self.options.stop_measuring()
 
-    def _show_plot(self, *_: Any) -> None:
+    @param.depends(
+        "plotting", "state.output", "state.step", "options.curve", "options.rules", watch=True
+    )
+    def _show_plot(self) -> None:
         options, output = self.options, self.state.output
-        if self._plot.visible and self.state.step:
-            self._toggle_plot()
+        self._plot.visible = self.plotting and not self.state.step
         if self._plot.visible:
             marked = rule_fidelity(options.rules, output=output)
             curve = rule_fidelity(options.curve or options.rules, output=output)
@@ -130,55 +118,46 @@ class RuleView(pn.viewable.Viewer):
         finally:
             self._sliding = False
         if step.done and self.options.follows_point and self._stack:
-            fresh = self.options.listing()
-            self._stale = not np.array_equal(fresh.rules, self._stack.listing.rules)
-            if self._stale and step.key is None:
-                self._stack, self._stale = Stack(fresh), False
-            self._refresh()
+            self.stale = not np.array_equal(self.options.listing().rules, self._stack.listing.rules)
+            if self.stale and step.key is None:
+                self._list_again()
+                self.refresh()
 
-    def _follow(self, *events: Any) -> None:
-        names = {event.name for event in events}
-        if "step" in names:
-            self._rearrange()
-            return
-        if names == {"point"} and (self._sliding or not self._listing_moves(events[0])):
-            self._refresh(toolbar=False)
-            return
-        toolbar, self._stack, self._stale = self._stale, None, False
-        self._refresh(toolbar=toolbar)
+    @param.depends("state.point", watch=True)
+    def _follow_point(self) -> None:
+        if self.options.follows_point and not self._sliding:
+            self._list_again()
 
-    def _listing_moves(self, event: Any) -> bool:
-        moved_lock = any(event.old[name] is not event.new[name] for name in self.state.locked)
-        return moved_lock or self.options.follows_point
+    @param.depends("state.constraints", "state.hidden", "state.output", watch=True)
+    def _list_again(self) -> None:
+        self._stack, self.stale = None, False
 
-    def _rearrange(self, *_: Any) -> None:
-        self._stack, self._stale = None, False
+    @param.depends(
+        *(f"options.{name}" for name in (*ARRANGEMENT, "rules")), "state.step", watch=True
+    )
+    def _rearrange(self) -> None:
+        self._list_again()
         self._board.rewind()
-        self._refresh()
 
-    def _show_progress(self, event: Any) -> None:
-        self._summary.refresh()
-        if event.old is None or event.new is None:
-            self._refresh()
-
-    def _refresh(self, *_: Any, toolbar: bool = True) -> None:
-        if self.active:
-            self._summary.refresh()
-            self._board.refresh()
-            if toolbar:
-                self._toolbar.refresh()
+    def _sort_again(self) -> None:
+        self._rearrange()
+        self.refresh()
 
     def _current_stack(self) -> Stack | None:
         if self._stack is None and self.options.rules is not None:
             self._stack = Stack(self.options.listing())
         return self._stack
 
+    @param.depends("options.param", "state.step", "advanced", "stale")
+    def _render_toolbar(self) -> Any:
+        return bars.toolbar(self.options, advanced=self.advanced, stale=self.stale)
+
+    @param.depends("_draw", "plotting")
     def _render_summary(self) -> Any:
         stack = self._current_stack()
-        return bars.summary(
-            self.options, stack.listing if stack else None, plotting=self._plot.visible
-        )
+        return bars.summary(self.options, stack.listing if stack else None, plotting=self.plotting)
 
+    @param.depends("state.point", "_list_again", "_rearrange", "options.progress")
     def _draw(self, viewport: Viewport) -> Drawing:
         stack = self._current_stack()
         if stack and len(stack.listing.rules):

@@ -5,9 +5,8 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
-import panel as pn
 import param
 
 from ...model import scenario_files
@@ -15,7 +14,6 @@ from ...model.scenarios import (
     MAX_NAME_LENGTH,
     Goal,
     Scenario,
-    checked_scenarios,
     compare_scenarios,
     fitted,
     pick,
@@ -31,10 +29,11 @@ from ...support.files import csv_text
 from ...support.icons import icon
 from ...support.markup import Node, beside, h
 from ...wording.phrases import counted
-from ..shell.address import current_scenario, go_to, misfit_message
+from ..shell.address import misfit_message
 from ..toolkit.elements import checkbox, icon_button, select
 from ..toolkit.files import FileSurface
-from ..toolkit.notice import with_notice
+from ..toolkit.surface import Actions
+from ..toolkit.view import View
 
 _FEW_FEATURES = 16
 _SEARCH_SECONDS = 10
@@ -53,96 +52,68 @@ def _runs_between(result: SearchResult, kept: Sequence[Scenario]) -> bool:
     )
 
 
-class ScenarioView(pn.viewable.Viewer):
+class ScenarioView(View):
     """The kept scenarios (``state.scenarios``) beside the current point.
 
-    Parameters
-    ----------
-    state : ExplorerState
+    Examples
+    --------
+    >>> view = ee.ScenarioView(ee.ExplorerState(ee.demo()))
+    >>> view.keep("Today")
+    >>> [scenario.name for scenario in view.state.scenarios]
+    ['Today']
     """
 
-    active: Any = param.Boolean(True, doc="Whether the view is in sight.")
+    advice = param.Selector(objects=list(_ADVICE), doc="What the report advises on.")
+    only_differences = param.Boolean(False, doc="Whether inputs that never differ are left out.")
+
+    css = COMPARISON_CSS + beside(__file__, "scenarios.css")
+    least_height = 320
+    _columns: Sequence[Column] = ()
 
     def __init__(self, state: ExplorerState, **params: Any) -> None:
-        super().__init__(**params)
-        self.state = state
-        self._columns: list[Column] = []
-        self._only_differences = len(state.model.features) > _FEW_FEATURES
-        self._advice: Goal | Literal["own", ""] = "own"
-        self._removed: tuple[int, Scenario] | None = None
-        self.body = FileSurface(
-            self._render,
-            {
-                "keep": lambda form: self.keep(str(form["name"])),
-                "open": lambda name: go_to(state, pick(state.scenarios, name)),
-                "rename": self._rename,
-                "remove": self._remove,
-                "restore": self._restore,
-                "differences": lambda only: setattr(self, "_only_differences", bool(only)),
-                "advice": self._choose_advice,
-                "json": self._download_json,
-                "csv": self._download_csv,
-                "load": self._load,
-                "report": self._start_report,
-                "cancel": lambda: state.jobs.drop("report"),
-            },
-            guard=state.reporting,
-            css=COMPARISON_CSS + beside(__file__, "scenarios.css"),
-            sizing_mode="stretch_both",
-            min_height=320,
-        )
-        state.param.watch(self._refresh, ["point", "constraints", "output", "scenarios", "result"])
-        self.param.watch(self._refresh, "active")
+        params.setdefault("only_differences", len(state.model.features) > _FEW_FEATURES)
+        super().__init__(state, **params)
+        state.remember("scenarios", self, "advice", "only_differences")
 
-    def __panel__(self) -> pn.Column:
-        return with_notice(self.state, self.body)
+    def build(self) -> FileSurface:
+        return self.surface(self.render, FileSurface, sizing_mode="stretch_both")
 
-    def _refresh(self, *_: Any) -> None:
-        if self.active:
-            self.body.refresh()
+    def actions(self) -> Actions:
+        state = self.state
+        return {
+            "keep": lambda form: self.keep(str(form["name"])),
+            "open": lambda name: state.go_to(pick(state.scenarios, name)),
+            "rename": self._rename,
+            "remove": state.remove,
+            "differences": lambda only: self.param.update(only_differences=only),
+            "advice": lambda advice: self.param.update(advice=advice),
+            "json": self._download_json,
+            "csv": self._download_csv,
+            "load": self._load,
+            "report": self._start_report,
+            "cancel": lambda: state.jobs.drop("report"),
+        }
 
     @property
     def _goal(self) -> Goal:
         """The chosen direction of advice or, until one is chosen, the last one that was used."""
-        if self._advice == "max" or self._advice == "min":
-            return self._advice
+        if self.advice == "max" or self.advice == "min":
+            return self.advice
         last = self.state.result or next(reversed(self.state.scenarios), None)
         return last.goal if last else "max"
 
-    def _free_name(self, name: str) -> str:
-        return unused_name(name, (scenario.name for scenario in self.state.scenarios))
-
-    def _set(self, scenarios: Sequence[Scenario]) -> None:
-        self.state.scenarios = tuple(checked_scenarios(self.state.model, scenarios))
-
     def keep(self, name: str = "") -> None:
         """Keep the current point, locks and limits. A name that is taken gets a number."""
-        name = self._free_name(name.strip() or f"Scenario {len(self.state.scenarios) + 1}")
-        self._set([*self.state.scenarios, current_scenario(self.state, name, self._goal)])
+        self.state.keep(name, self._goal)
 
     def _rename(self, old: str, new: str) -> None:
         renamed = replace(pick(self.state.scenarios, old), name=str(new).strip())
-        self._set([renamed if one.name == old else one for one in self.state.scenarios])
-
-    def _remove(self, name: str) -> None:
-        kept = self.state.scenarios
-        self._removed = kept.index(scenario := pick(kept, name)), scenario
-        self.state.scenarios = tuple(one for one in kept if one is not scenario)
-
-    def _restore(self) -> None:
-        if self._removed:
-            (place, scenario), kept = self._removed, self.state.scenarios
-            back = replace(scenario, name=self._free_name(scenario.name))
-            self._set([*kept[:place], back, *kept[place:]])
-            self._removed = None
-
-    def _choose_advice(self, goal: Any) -> None:
-        self._advice = goal if goal in _ADVICE else "own"
+        self.state.scenarios = tuple(renamed if s.name == old else s for s in self.state.scenarios)
 
     def _everything(self) -> list[Scenario]:
         """The kept scenarios, with the current one unless it is among them."""
         kept = list(self.state.scenarios)
-        now = current_scenario(self.state, self._free_name("Now"), self._goal)
+        now = self.state.as_scenario(self.state.unused_name("Now"), self._goal)
         is_kept = any((one.point, one.limits) == (now.point, now.limits) for one in kept)
         return kept if is_kept else [*kept, now]
 
@@ -171,7 +142,7 @@ class ScenarioView(pn.viewable.Viewer):
             misfits += faults
             if scenario not in kept:
                 kept.append(replace(scenario, name=unused_name(saved.name, (s.name for s in kept))))
-        self._set(kept)
+        self.state.scenarios = tuple(kept)
         if misfits:
             self.state.tell(misfit_message(source, misfits))
         elif not scenario_files.is_for(document, model):
@@ -180,12 +151,12 @@ class ScenarioView(pn.viewable.Viewer):
             )
 
     def _start_report(self) -> None:
-        state, advice, result = self.state, self._advice, self.state.result
+        state, advice, result = self.state, self.advice, self.state.result
         scenarios = self._everything()
         if result and result.point == state.point and scenarios[-1] not in state.scenarios:
             scenarios.pop()  # An answer that was applied is told from where it started.
         elif scenarios[-1] not in state.scenarios and (row := row_name(state.model, state.point)):
-            scenarios[-1] = replace(scenarios[-1], name=self._free_name(row))
+            scenarios[-1] = replace(scenarios[-1], name=self.state.unused_name(row))
         if advice in ("max", "min"):
             scenarios = [replace(scenario, goal=self._goal) for scenario in scenarios]
         elif advice and result and _runs_between(result, state.scenarios):
@@ -213,13 +184,17 @@ class ScenarioView(pn.viewable.Viewer):
 
         state.jobs.run("report", work, finish, failed=fail)
 
-    def _render(self) -> Node:
+    @param.depends(
+        *("state.point", "state.constraints", "state.output", "state.scenarios"),
+        *("advice", "only_differences"),
+    )
+    def render(self) -> Node:
         state, model = self.state, self.state.model
         known = {id(column.scenario): column for column in self._columns}
         self._columns = [known.get(id(one)) or column_of(model, one) for one in state.scenarios]
-        columns = [column_of(model, current_scenario(state, "Now")), *self._columns]
+        columns = [column_of(model, state.as_scenario("Now")), *self._columns]
         heads = [h("b.now", "Now"), *(self._head(column.scenario) for column in self._columns)]
-        narrowed = self._only_differences and len(columns) > 1
+        narrowed = self.only_differences and len(columns) > 1
         rows = differing_rows(columns) if narrowed else range(len(model.features))
         return h(
             ".scenarios",
@@ -247,9 +222,7 @@ class ScenarioView(pn.viewable.Viewer):
             ]
         else:
             report = [
-                select(
-                    "Advice in the report", _ADVICE.items(), self._advice, on_change=("advice",)
-                ),
+                select("Advice in the report", _ADVICE.items(), self.advice, on_change=("advice",)),
                 h("button", icon("download"), "Report", on_click=("report",), key="report"),
             ]
         return h(
@@ -301,8 +274,6 @@ class ScenarioView(pn.viewable.Viewer):
         hint = "Keep this setting, change some inputs, and come back to compare."
         return [
             count > 0
-            and checkbox("Only what differs", self._only_differences, on_change=("differences",)),
+            and checkbox("Only what differs", self.only_differences, on_change=("differences",)),
             h("span.muted.grow", f"{counted(count, 'scenario')} kept." if count else hint),
-            self._removed
-            and h("button.link", f"Bring back “{self._removed[1].name}”", on_click=("restore",)),
         ]

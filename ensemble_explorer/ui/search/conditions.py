@@ -3,13 +3,12 @@
 from functools import partial
 from typing import Any
 
-from ...model.expressions import quote_name
-from ...model.outputs import Output
 from ...state.explorer import ExplorerState
 from ...support.errors import ConstraintError
 from ...support.icons import icon
 from ...support.markup import Node, h
-from ...wording.phrases import counted, limit_phrases, mostly_locked, typed
+from ...wording.phrases import counted, limit_phrases, mostly_locked
+from ...wording.typed import read_formula, read_number, read_prediction, typed, typed_prediction
 from ..toolkit.elements import icon_button
 from ..toolkit.surface import Actions
 from . import limits
@@ -59,7 +58,7 @@ def lock_switch(state: ExplorerState) -> Node:
 
 def _chip(picture: str, subject: str, words: str, action: tuple[Any, ...]) -> Node:
     text = f"{subject}: {words}" if subject else words
-    remove = icon_button("close", f"Remove {text}", on_click=action)
+    remove = icon_button("close", f"Remove {text}", on_click=("lift", text, *action))
     return h(
         "li",
         icon(picture),
@@ -73,7 +72,7 @@ def _chip(picture: str, subject: str, words: str, action: tuple[Any, ...]) -> No
 def more_limits(state: ExplorerState) -> Node:
     """The fields for a number of changes, relations and bounds on other outputs."""
     model, constraints = state.model, state.constraints
-    numeric = [quote_name(feature.name) for feature in model.features if not feature.levels]
+    numeric = [feature.title for feature in model.features if not feature.levels]
     orderings = state.realism.ordering_sentences() if state.realism else []
     return h(
         ".stack.more",
@@ -107,7 +106,7 @@ def more_limits(state: ExplorerState) -> Node:
                 h("button", "Add"),
                 on_submit=("relate",),
             ),
-            h("p.muted.small.names", "Names: ", ", ".join(numeric), tabindex=0),
+            h("p.muted.small.names", "Inputs: ", ", ".join(numeric), tabindex=0),
         ],
         len(model.outputs) > 1
         and [
@@ -139,33 +138,20 @@ def _bounds(state: ExplorerState, index: int) -> Node:
     return h(".row", h("span.grow.clip", output.title), low, "to", high, unit)
 
 
-def typed_prediction(output: Output, prediction: float | None) -> str:
-    """A prediction as it would be typed; a chance is a percentage."""
-    return typed(prediction and prediction * (100 if output.probability else 1))
-
-
-def read_prediction(output: Output, text: str) -> float | None:
-    """The reverse of `typed_prediction`."""
-    number = limits.number_or_none(text.strip().removesuffix("%"))
-    if number is None or not output.probability:
-        return number
-    if not 0 <= number <= 100:
-        raise ConstraintError(f"A chance lies between 0 and 100%, not at {number:g}%.")
-    return number / 100
-
-
 def actions(state: ExplorerState) -> Actions:
     """What `chips`, `lock_switch` and `more_limits` do."""
 
     def relate(fields: dict[str, str]) -> None:
-        if (text := fields["text"].strip()) and text not in state.constraints.relations:
+        if (
+            text := read_formula(state.model, fields["text"])
+        ) and text not in state.constraints.relations:
             state.constrain(relations=[*state.constraints.relations, text])
 
     def unrelate(text: str) -> None:
         state.constrain(relations=[other for other in state.constraints.relations if other != text])
 
     def set_max_changes(text: str) -> None:
-        count = limits.number_or_none(text)
+        count = read_number(text)
         if count is not None and not (count.is_integer() and count >= 0):
             raise ConstraintError(f"The number of changes is a whole number, not {text.strip()}.")
         state.constrain(max_changes=None if count is None else int(count))
@@ -176,11 +162,16 @@ def actions(state: ExplorerState) -> Actions:
 
     def bound(index: int, end: int, text: str) -> None:
         output = state.model.output_info[index]
-        ends = list(state.constraints.outputs.get(output.name, (None, None)))
-        ends[end] = read_prediction(output, text)
-        set_bounds(index, ends)
+        ends = state.constraints.outputs.get(output.name, (None, None))
+        set_bounds(index, limits.with_end(ends, end, read_prediction(output, text)))
 
-    return {
+    def lift(words: str, action: str, *arguments: Any) -> None:
+        before = state.constraints, state.costs
+        edits[action](*arguments)
+        if before != (state.constraints, state.costs):
+            state.tell(f"Removed “{words}”.", offer_undo=True)
+
+    edits: Actions = {
         "unlock": lambda index: state.lock(state.model.names[index], False),
         "lock_all": lambda wanted: state.change(locked=state.model.names if wanted else ()),
         "clear": partial(limits.clear, state),
@@ -191,3 +182,4 @@ def actions(state: ExplorerState) -> Actions:
         "unbound": lambda index: set_bounds(index, [None, None]),
         "realistic": lambda wanted: state.constrain(realistic=bool(wanted)),
     }
+    return {**edits, "lift": lift}

@@ -6,13 +6,15 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from ...model.constraints import Range
 from ...model.features import Feature, is_missing
 from ...state.explorer import ExplorerState
-from ...support.errors import ConstraintError
 from ...support.markup import Node, beside, h
-from ...wording.phrases import limit_phrases, typed
+from ...support.ordering import in_reading_order, reading_order
+from ...wording.phrases import limit_phrases
+from ...wording.typed import read_number, read_value, typed
 from ..toolkit.elements import checkbox, icon_button, select
-from ..toolkit.sliders import current_axis
+from ..toolkit.sliders import current_axis, dragging, slid
 from ..toolkit.surface import Actions, Slide
 
 CSS = beside(__file__, "limits.css")
@@ -29,7 +31,9 @@ def marks(state: ExplorerState, index: int, place: str, *, editing: bool) -> Nod
     barred, grips = [], []
     if feature.levels:
         allowed = set(limits.levels.get(name, feature.levels))
-        for is_allowed, run in groupby(enumerate(feature.levels), lambda pair: pair[1] in allowed):
+        for is_allowed, run in groupby(
+            enumerate(in_reading_order(feature.levels)), lambda pair: pair[1] in allowed
+        ):
             if not is_allowed:
                 places = [place for place, _ in run]
                 barred.append((axis.edges[places[0]], axis.edges[places[-1] + 1]))
@@ -158,7 +162,8 @@ def _level_boxes(state: ExplorerState, index: int) -> Node:
                 on_click=("only_level", index, place),
             ),
         )
-        for place, level in enumerate(feature.levels)
+        for place in reading_order(feature.levels)
+        for level in [feature.levels[place]]
     )
     return h("ul.levels", rows, aria_label="Allowed categories")
 
@@ -178,14 +183,15 @@ def actions(state: ExplorerState) -> Actions:
     return {name: partial(edit, state) for name, edit in edits.items()}
 
 
-def number_or_none(text: str) -> float | None:
-    """What was typed into a field that may be left empty."""
-    try:
-        return float(text.replace("−", "-")) if text.strip() else None
-    except ValueError:
-        raise ConstraintError(
-            f"{text.strip()!r} is not a number; type one like 1234.5, or nothing."
-        ) from None
+def with_end(ends: Range, end: int, value: float | None) -> list[float | None]:
+    """A range with one end typed anew. If that passes the other end, the other one opens.
+
+    A range is moved one end at a time, and the first must not be refused for the second's sake.
+    """
+    low, high = (ends[0], value) if end else (value, ends[1])
+    if low is not None and high is not None and low > high:
+        return [None, high] if end else [low, None]
+    return [low, high]
 
 
 def _without(entries: Any, name: str) -> dict[str, Any]:
@@ -202,22 +208,22 @@ def _set_range(state: ExplorerState, name: str, ends: list[Any], gesture: Hashab
 
 
 def _set_end(state: ExplorerState, index: int, end: int, text: str) -> None:
-    name = state.model.names[index]
-    ends = list(state.constraints.ranges.get(name, (None, None)))
-    ends[end] = number_or_none(text)
-    _set_range(state, name, ends)
+    feature = state.model.features[index]
+    ends = state.constraints.ranges.get(feature.name, (None, None))
+    _set_range(state, feature.name, with_end(ends, end, read_value(feature, text)))
 
 
 def _drag_end(state: ExplorerState, index: int, end: int, step: Slide) -> None:
-    feature, axis = state.model.features[index], current_axis(state, index)
+    feature = state.model.features[index]
     ends = list(state.constraints.ranges.get(feature.name, (None, None)))
     now = (feature.low, feature.high)[end] if ends[end] is None else ends[end]
-    value = axis.slid(now, step.at, step.key)
+    value = slid(state, index, now, step)
     value = feature.high if is_missing(value) else value
     if ends[1 - end] is not None:
         value = max(value, ends[0]) if end else min(value, ends[1])
     ends[end] = value
-    _set_range(state, feature.name, ends, step.gesture)
+    with dragging(state, step):
+        _set_range(state, feature.name, ends, step.gesture)
 
 
 def _set_levels(state: ExplorerState, feature: Feature, allowed: Collection[Any]) -> None:
@@ -254,7 +260,7 @@ def _allow_missing(state: ExplorerState, index: int, allow: bool) -> None:
 
 
 def _set_cost(state: ExplorerState, index: int, text: str) -> None:
-    name, cost = state.model.names[index], number_or_none(text)
+    name, cost = state.model.names[index], read_number(text.strip().removeprefix("×"))
     state.costs = _without(state.costs, name) | ({} if cost is None else {name: cost})
 
 

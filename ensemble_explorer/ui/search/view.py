@@ -2,81 +2,91 @@
 
 from typing import Any
 
-import panel as pn
+import param
 
 from ...state.explorer import ExplorerState
 from ...state.search import Goal, SearchState
 from ...support.errors import ConstraintError
 from ...support.icons import icon
 from ...support.markup import Node, beside, h
-from ..toolkit.elements import checkbox
-from ..toolkit.notice import with_notice
-from ..toolkit.surface import Surface
+from ...wording.typed import read_prediction
+from ..toolkit.elements import checkbox, fold_button
+from ..toolkit.surface import Actions
+from ..toolkit.view import View
 from . import conditions
 from .results import result_card
 
 
-class SearchPanel(pn.viewable.Viewer):
+class SearchPanel(View):
     """Starts searches and shows their results, with the model's notes below.
+
+    Its buttons stay in view while the rest scrolls. When compact, the rest folds away.
 
     Attributes
     ----------
     search : SearchState
+
+    Examples
+    --------
+    >>> state = ee.ExplorerState(ee.demo())
+    >>> ee.SearchPanel(state).search.ask("max")
+    >>> state.jobs.wait() and state.result.status
+    'optimal'
     """
 
-    def __init__(self, state: ExplorerState) -> None:
-        super().__init__()
-        self.state, self.search = state, SearchState(state)
-        self._unfolded: set[str] = set()
-        self._was_applied = False
-        self.body = Surface(
-            self._render,
-            {
-                "best": self._ask,
-                "reach": self._reach,
-                "cancel": self.search.cancel,
-                "dismiss": self.search.dismiss,
-                "apply": self.search.apply,
-                "release": self.search.release_blocker,
-                "keep_unchanged": self.search.keep_unchanged,
-                "again": self.search.ask_again,
-                "vary": self.search.vary,
-                "variant": self._show_variant,
-                "fold": lambda part: self._unfolded.symmetric_difference_update({part}),
-                **conditions.actions(state),
-            },
-            guard=state.reporting,
-            css=beside(__file__, "search.css"),
-            sizing_mode="stretch_both",
-        )
-        self.search.param.watch(self.body.refresh, list(SearchState.param))
-        state.param.watch(
-            self.body.refresh, ["constraints", "costs", "output", "realism", "result", "row"]
-        )
-        state.param.watch(self._follow_point, "point")
+    search = param.ClassSelector(class_=SearchState, constant=True)
+    unfolded = param.ClassSelector(class_=frozenset, default=frozenset(), doc="The open parts.")
+    applied = param.Boolean(False, doc="Whether the point is the result's.")
 
-    def __panel__(self) -> pn.Column:
-        return with_notice(self.state, self.body, min_height=320, min_width=300)
+    css = beside(__file__, "search.css")
+    least_height = 320
 
-    def _follow_point(self, *_: Any) -> None:
-        applied = self.search.best_point == self.state.point
-        if applied != self._was_applied:
-            self._was_applied = applied
-            self.body.refresh()
+    def __init__(self, state: ExplorerState, **params: Any) -> None:
+        super().__init__(state, search=SearchState(state), **params)
 
-    def _render(self) -> Node:
-        state = self.state
-        self._was_applied = self.search.best_point == state.point
-        controls = h(
-            "section.sheet.panel",
-            h(".row", h("h2.grow", "Find the best setting"), conditions.lock_switch(state)),
+    def actions(self) -> Actions:
+        return {
+            "best": self._ask,
+            "reach": self._reach,
+            "cancel": self.search.cancel,
+            "dismiss": self.search.dismiss,
+            "apply": self.search.apply,
+            "release": self.search.release_blocker,
+            "keep_unchanged": self.search.keep_unchanged,
+            "again": self.search.ask_again,
+            "vary": self.search.vary,
+            "variant": self._show_variant,
+            "fold": lambda part: self.param.update(unfolded=self.unfolded ^ {part}),
+            **conditions.actions(self.state),
+        }
+
+    @param.depends("state.point", "state.result", "search.trace", watch=True)
+    def _follow_point(self) -> None:
+        # The panel follows this instead of the point, to stay out of every step of a drag.
+        self.applied = self.search.best_point == self.state.point
+
+    @param.depends(
+        *("state.constraints", "state.costs", "state.output", "state.realism", "state.result"),
+        *("state.row", "search.param", "applied", "unfolded", "compact"),
+    )
+    def render(self) -> Node:
+        state, is_open = self.state, not self.compact or "rest" in self.unfolded
+        buttons = h(
+            "section.sheet.panel.asking",
+            not self.compact and h("h2", "Find the best setting"),
             h(
                 ".goals",
                 h("button.primary", icon("up"), "Highest", on_click=("best", "max")),
                 h("button.primary", icon("down"), "Lowest", on_click=("best", "min")),
-                self._fold("button", "target", icon("target"), "Reach a target"),
+                self._fold("button.aim", "target", icon("target"), "Reach a target"),
+                self.compact and fold_button("Limits and result", is_open, ("fold", "rest")),
             ),
-            "target" in self._unfolded and self._target_form(),
+            "target" in self.unfolded and self._target_form(),
+            aria_label="Search",
+        )
+        limits = h(
+            "section.sheet.panel",
+            h(".row", h("h2.grow", "Within these limits"), conditions.lock_switch(state)),
             conditions.chips(state),
             h(
                 ".row",
@@ -91,9 +101,9 @@ class SearchPanel(pn.viewable.Viewer):
                 self._fold("button.link.fold", "more", "More limits", icon("fold")),
                 key="options",
             ),
-            "more" in self._unfolded and conditions.more_limits(state),
-            aria_label="Search",
-            key="controls",
+            "more" in self.unfolded and conditions.more_limits(state),
+            aria_label="Limits",
+            key="limits",
         )
         notes = bool(state.model.notes) and h(
             "section.notes",
@@ -101,10 +111,11 @@ class SearchPanel(pn.viewable.Viewer):
             (h("p", note) for note in state.model.notes),
             key="notes",
         )
-        return h(".column", controls, result_card(self.search), notes)
+        rest = is_open and h(".column", limits, result_card(self.search), notes)
+        return h(".search.compact" if self.compact else ".search", buttons, rest)
 
     def _fold(self, selector: str, part: str, *label: Any) -> Node:
-        return h(selector, label, aria_expanded=part in self._unfolded, on_click=("fold", part))
+        return h(selector, label, aria_expanded=part in self.unfolded, on_click=("fold", part))
 
     def _target_form(self) -> Node:
         output = self.state.model.output_info[self.state.output_index]
@@ -135,12 +146,13 @@ class SearchPanel(pn.viewable.Viewer):
         )
 
     def _ask(self, goal: Goal, target: float | None = None) -> None:
-        self._unfolded.discard("more")  # It would push the answer out of sight.
+        # More limits would push the answer out of sight.
+        self.unfolded = self.unfolded - {"more"} | {"rest"}
         self.search.ask(goal, target)
 
     def _reach(self, fields: dict[str, str]) -> None:
         output = self.state.model.output_info[self.state.output_index]
-        target = conditions.read_prediction(output, fields["value"])
+        target = read_prediction(output, fields["value"])
         if target is None:
             raise ConstraintError("Type the value that you want to reach.")
         self._ask("min" if fields["goal"] == "min" else "max", target)

@@ -12,16 +12,19 @@ from ...state.jobs import TIME_LIMIT
 from ...support.errors import ExplorerError, suggestion
 from ...support.icons import icon
 from ...support.markup import Node, beside, h
-from ..features.view import FeatureView
+from ..connection import Connection
 from ..prediction.view import PredictionView
 from ..search.view import SearchPanel
 from ..tabs import VIEWS
-from ..toolkit.elements import icon_button
+from ..toolkit.elements import icon_button, slot
 from ..toolkit.notice import notice
-from ..toolkit.surface import Surface
+from ..toolkit.surface import Actions, Surface
+from ..toolkit.view import View
 from .address import AddressBar
 
-_SIDE_BY_SIDE = 2200
+_GRID = beside(__file__, "grid.css")
+# In pixels. The style sheets fold the page at the same width.
+_COMPACT, _SIDE_BY_SIDE = 820, 2200
 _NOTEBOOK_HEIGHT = 760
 _SCHEMES = {"auto": "light dark", "light": "light", "dark": "dark"}
 
@@ -38,6 +41,7 @@ def explore(
     theme: Literal["auto", "light", "dark"] | None = None,
     height: int | None = None,
     home: str | None = None,
+    menu: pn.viewable.Viewable | pn.viewable.Viewer | None = None,
 ) -> Explorer:
     """Open a model in the explorer, which shows in a notebook and has ``.servable()``.
 
@@ -55,18 +59,27 @@ def explore(
         In pixels. A served page fills its window, and a notebook cell takes 760.
     home : str, optional
         The address of an "All models" link in the header.
+    menu : Panel object, optional
+        Shown at the right end of the header.
 
     Returns
     -------
     Explorer
         Its ``state`` holds the point, locks and limits.
+
+    Examples
+    --------
+    >>> explorer = ee.explore(ee.demo())
+    >>> explorer.state.point = {"cement": 300}
+    >>> explorer.state.view = "rules"
+    >>> explorer.close()
     """
     seconds = TIME_LIMIT if time_limit is None else time_limit
     state = ExplorerState(load(model, data), client=client, time_limit=seconds)
-    return Explorer(state, theme=theme, height=height, home=home)
+    return Explorer(state, theme=theme, height=height, home=home, menu=menu)
 
 
-class Explorer(pn.viewable.Viewer):
+class Explorer(View):
     """Every view of one `ExplorerState`, on one screen. See `explore`.
 
     Attributes
@@ -74,9 +87,19 @@ class Explorer(pn.viewable.Viewer):
     state : ExplorerState
     features : FeatureView
     search : SearchPanel
+
+    Examples
+    --------
+    >>> explorer = ee.Explorer(ee.ExplorerState(ee.demo()), theme="dark")
+    >>> explorer.view("heatmap").state is explorer.state
+    True
+    >>> explorer.close()
     """
 
-    theme: Any = param.Selector(objects=list(_SCHEMES))
+    theme = param.Selector(objects=list(_SCHEMES))
+    width = param.Integer(1440, bounds=(0, None), doc="In pixels, as the browser reports it.")
+
+    css = beside(__file__, "shell.css")
 
     def __init__(
         self,
@@ -85,69 +108,74 @@ class Explorer(pn.viewable.Viewer):
         theme: str | None = None,
         height: int | None = None,
         home: str | None = None,
+        menu: pn.viewable.Viewable | pn.viewable.Viewer | None = None,
     ) -> None:
         page = pn.state.curdoc
         served = page is not None and page.session_context is not None
         usual = "dark" if pn.config.theme == "dark" else "auto" if served else "light"
         if theme is not None and theme not in _SCHEMES:
             raise ExplorerError(f"There is no theme {theme!r}; {suggestion(theme, _SCHEMES)}")
-        super().__init__(theme=theme or usual)
-        self.state, self._home, self._width = state, home, 0
-        self._tabs: dict[str, list[str]] = {}
+        self._home, self._menu = home, [] if menu is None else [pn.panel(menu)]
+        self._height = height or (None if served else _NOTEBOOK_HEIGHT)
+        self._views: dict[str, View] = {}
+        self._slots: dict[str, pn.Column] = {}
         self._last_opened: dict[str, str] = {}
+        self._tabs: dict[str, list[str]] = {}
         for name, entry in VIEWS.items():
             if state.model.data is not None or not entry.needs_data:
                 self._tabs.setdefault(entry.tab, []).append(name)
         state.param.view.objects, state.param.view.check_on_set = list(VIEWS), True
-        self.features, self.search = FeatureView(state), SearchPanel(state)
-        self._views: dict[str, Any] = {"features": self.features}
-        self._slots = {"features": self.features.body}
-        self._header = Surface(
-            self._render_header,
-            {
-                "view": lambda name: state.param.update(view=name, step=None),
-                "undo": state.undo,
-                "redo": state.redo,
-                "reset": state.reset,
-                "theme": lambda name: self.param.update(theme=name),
-                "resize": self._resize,
-            },
-            guard=state.reporting,
-            css=beside(__file__, "shell.css"),
-            sizing_mode="stretch_width",
-        )
-        self._stage = pn.Row(self.features.body, sizing_mode="stretch_both", margin=0)
-        self._sidebar = pn.Column(
-            PredictionView(state).body, self.search.body, width=348, sizing_mode="stretch_height"
-        )
-        height = height or (None if served else _NOTEBOOK_HEIGHT)
-        self._layout = pn.Column(
-            self._header,
-            pn.Row(self._stage, self._sidebar, sizing_mode="stretch_both"),
-            notice(state),
-            sizing_mode="stretch_width" if height else "stretch_both",
-            height=height,
-            min_height=min(height or 520, 520),
-            margin=0,
-        )
+        super().__init__(state, theme=theme or usual)
+        self._apply_theme()
+        self._arrange()
+        state.remember("page", self, "theme")
         owner = _address_owners.get(id(page))
         if served and (owner is None or owner.jobs.closed):
             _address_owners[id(page)] = state
-            self._layout.append(AddressBar(state))
-        self._apply_theme()
-        self.param.watch(self._apply_theme, "theme")
-        state.param.watch(self._arrange, "view")
-        state.param.watch(self._header.refresh, ["point", "constraints", "hidden", "costs"])
+            self.body.extend([AddressBar(state), Connection()])
 
     def __panel__(self) -> pn.Column:
-        return self._layout
+        return self.body
+
+    def build(self) -> pn.Column:
+        self.features, self.search = self.view("features"), SearchPanel(self.state)
+        self._prediction = PredictionView(self.state)
+        self._stage = pn.Row(sizing_mode="stretch_both", margin=0)
+        areas = {
+            "header": self.surface(self.render, sizing_mode="stretch_width", parts=self._menu),
+            "stage": self._stage,
+            "prediction": self._prediction.body,
+            "search": self.search.body,
+        }
+        for name, part in areas.items():
+            part.styles = {"grid-area": name, "min-width": "0", "min-height": "0"}
+        grid = pn.Column(*areas.values(), sizing_mode="stretch_both", stylesheets=[_GRID], margin=0)
+        return pn.Column(
+            grid,
+            notice(self.state),
+            sizing_mode="stretch_width" if self._height else "stretch_both",
+            height=self._height,
+            min_height=min(self._height or 520, 520),
+            margin=0,
+        )
+
+    def actions(self) -> Actions:
+        state = self.state
+        return {
+            "view": lambda name: state.param.update(view=name, step=None),
+            "undo": state.undo,
+            "redo": state.redo,
+            "reset": state.reset,
+            "theme": lambda name: self.param.update(theme=name),
+            "resize": lambda width: self.param.update(width=width),
+        }
 
     def close(self) -> None:
         """Stop all background work. A served tab does this by itself when it goes."""
         self.state.jobs.close()
 
     def view(self, name: str) -> Any:
-        """A tab's view, by its name in ``state.view``."""
+        """A view, by its name in ``state.view``."""
         if name not in VIEWS:
             raise ExplorerError(f"There is no view {name!r}; {suggestion(name, VIEWS)}")
         if name not in self._views:
@@ -156,61 +184,62 @@ class Explorer(pn.viewable.Viewer):
 
     def _slot(self, name: str) -> pn.Column:
         """A view, under the choice of its tab's others if there are any."""
-        names = self._tabs.get(VIEWS[name].tab, [])
-        choices = [
-            h("button", VIEWS[one].label, aria_pressed=one == name, on_click=("view", one))
-            for one in names
-        ]
-        switch = Surface(
-            lambda: h(".switch", h(".choices", choices, role="group")),
-            {"view": lambda name: self.state.param.update(view=name)},
-            css=beside(__file__, "shell.css"),
-            sizing_mode="stretch_width",
+        column = pn.Column(
+            self.view(name).body, sizing_mode="stretch_both", styles={"min-width": "0"}
         )
-        return pn.Column(
-            *[switch] * (len(names) > 1), self.view(name).body, sizing_mode="stretch_both"
-        )
+        if len(names := self._tabs.get(VIEWS[name].tab, [])) > 1:
+            buttons = [
+                h("button", VIEWS[one].label, aria_pressed=one == name, on_click=("view", one))
+                for one in names
+            ]
+            switch = h(".switch", h(".choices", buttons, role="group"))
+            wide: dict[str, Any] = {"css": self.css, "sizing_mode": "stretch_width"}
+            column.insert(0, Surface(lambda: switch, self.actions(), **wide))
+        return column
 
+    @param.depends("state.view", "width")
     def _open_views(self) -> list[str]:
-        if self._width < _SIDE_BY_SIDE:
+        if self.width < _SIDE_BY_SIDE:
             return [self.state.view]
         return ["features", "rules" if self.state.view == "features" else self.state.view]
 
-    def _arrange(self, *_: Any) -> None:
+    @param.depends("_open_views", watch=True)
+    def _arrange(self) -> None:
         wanted = self._open_views()
         self._last_opened[VIEWS[self.state.view].tab] = self.state.view
         for name in wanted:
             if name not in self._slots:
                 self._slots[name] = self._slot(name)
                 self._stage.append(self._slots[name])
-        for name, slot in self._slots.items():
-            slot.visible = name in wanted
-            if "active" in self._views[name].param:
-                self._views[name].active = name in wanted
-        self._header.refresh()
+        for name, column in self._slots.items():
+            column.visible = self._views[name].active = name in wanted
+        for view in self._prediction, self.search, *self._views.values():
+            view.compact = self.width < _COMPACT
 
-    def _resize(self, width: int) -> None:
-        self._width = width
-        self._sidebar.width = 316 if width < 1340 else 348 if width < 1900 else 400
-        self._arrange()
-
-    def _apply_theme(self, *_: Any) -> None:
-        self._layout.styles = {
+    @param.depends("theme", watch=True)
+    def _apply_theme(self) -> None:
+        self.body.styles = {
+            "container-type": "inline-size",
             "color-scheme": _SCHEMES[self.theme],
             "background": "light-dark(#f4f6f9, #11151c)",
         }
-        self._header.refresh()
 
-    def _render_header(self) -> Node:
-        state, model, open_views = self.state, self.state.model, self._open_views()
+    @param.depends("_open_views", "theme", "state.can_undo", "state.can_redo")
+    def render(self) -> Node:
+        state, model = self.state, self.state.model
+        open_tabs = {VIEWS[name].tab for name in self._open_views()}
         tabs = (
             h(
                 "button",
                 tab,
-                aria_current="page" if any(VIEWS[v].tab == tab for v in open_views) else None,
+                aria_current="page" if tab in open_tabs else None,
                 on_click=("view", self._last_opened.get(tab, names[0])),
             )
             for tab, names in self._tabs.items()
+        )
+        history = (
+            icon_button(name, name.title(), on_click=(name,), disabled=not can, data_repeats=True)
+            for name, can in (("undo", state.can_undo), ("redo", state.can_redo))
         )
         # With "auto" only the browser knows the theme, so a style sheet hides one of the two.
         themes = (
@@ -229,16 +258,17 @@ class Explorer(pn.viewable.Viewer):
             h("nav", tabs, aria_label="Views"),
             h(
                 ".row.history",
-                icon_button("undo", "Undo", on_click=("undo",), disabled=not state.can_undo),
-                icon_button("redo", "Redo", on_click=("redo",), disabled=not state.can_redo),
+                history,
                 h(
-                    "button.quiet",
+                    "button.quiet.reset",
                     icon("reset"),
-                    "Reset",
+                    h("span", "Reset"),
+                    aria_label="Reset",
                     title="Back to the typical row, with nothing locked, limited or hidden",
                     on_click=("reset",),
                 ),
                 h("span.themes.auto" if self.theme == "auto" else "span.themes", themes),
+                bool(self._menu) and slot(0),
             ),
             on_resize=("resize",),
         )

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-import holoviews as hv
-import numpy as np
 import panel as pn
 import param
 
 from ...plots.shapes import Shapes, rectangles
 from ...support.markup import beside, h
 from .elements import box
+from .live import LivePlot
 from .surface import SCRIPT, Actions, Guard, Surface
 
 # Browsers cannot scroll much further; taller content scrolls faster instead.
@@ -56,8 +55,8 @@ class Board(Surface):
     It fills the space it is given, and is not drawn while out of sight.
     """
 
-    plot: Any = pn.custom.Child()
-    rewinds: Any = param.Integer(0, doc="How often `rewind` was called.")
+    plot = pn.custom.Child()
+    rewinds = param.Integer(0, doc="How often `rewind` was called.")
 
     _esm = SCRIPT + beside(__file__, "board.js")
 
@@ -71,22 +70,9 @@ class Board(Surface):
         **params: Any,
     ) -> None:
         self._viewport = Viewport(0, 0, 0)
-        self._page_is_ready = pn.state.loaded
-        self._columns = Shapes().within(1, 1)
-        self._pipe = hv.streams.Pipe(data=self._columns)
-        bars = hv.DynamicMap(rectangles, streams=[self._pipe], cache_size=1)
-        plot = pn.pane.HoloViews(
-            bars, backend="bokeh", linked_axes=False, sizing_mode="stretch_both", margin=0
-        )
-        params = {"sizing_mode": "stretch_both", "plot": plot, **params}
+        self._bars = LivePlot(rectangles, Shapes().within(1, 1))
+        params = {"sizing_mode": "stretch_both", "plot": self._bars.pane, **params}
         super().__init__(draw, actions, guard=guard, css=css, **params)
-        if not self._page_is_ready:
-            # HoloViews retries an early update in a busy loop, for ever if the tab then closes.
-            pn.state.onload(self._start)
-
-    def _start(self) -> None:
-        self._page_is_ready = True
-        self.refresh()
 
     def rewind(self) -> None:
         """Scroll back to the top, as after a new sort or filter."""
@@ -104,7 +90,7 @@ class Board(Surface):
 
     def _draw(self) -> None:
         width, height, scrolled = self._viewport
-        if width <= 0 or height <= 0 or not self._page_is_ready:
+        if width <= 0 or height <= 0:
             return
         drawing = self._describe(self._viewport)
         shown_height, top = min(drawing.total_height, _TALLEST), drawing.top
@@ -119,7 +105,5 @@ class Board(Surface):
         place = box(0, top, width, drawing.height)
         window = h(".window", drawing.overlay, style=place)
         with pn.io.hold():
-            if not np.array_equal(columns, self._columns):
-                self._columns = columns
-                self._pipe.send(columns)
+            self._bars.show(columns)
             self._show(h(".content", window, style=f"height:{shown_height}px"))

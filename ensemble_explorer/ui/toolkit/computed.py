@@ -5,6 +5,7 @@ from typing import Any
 
 import param
 
+from ...state.explorer import ExplorerState
 from ...support.markup import h
 from .view import View
 
@@ -37,10 +38,9 @@ class ComputedView(View):
         """The elements for the newest answer, which is None if there is no question."""
         raise NotImplementedError
 
-    def build(self) -> Any:
-        body = super().build()
+    def __init__(self, state: ExplorerState, **params: Any) -> None:
+        super().__init__(state, **params)
         self.refresh()  # The answer may have come before there was a surface to redraw.
-        return body
 
     @param.depends("question")
     def render(self) -> Any:

@@ -6,10 +6,10 @@ function download({name, kind, text}) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000)
 }
 
-export function render({model}) {
+export function render({model, view}) {
   const root = document.createElement("div")
   root.className = "root"
-  const send = mount(model, root)
+  const send = mount(model, root, {view})
   model.on("msg:custom", (message) => message.name && download(message))
   root.addEventListener("click", ({target}) => {
     if (target.closest("[data-chooses]")) root.querySelector("[type=file]").click()

@@ -1,6 +1,7 @@
 // Turns input into calls of Python's actions. See surface.py for their meaning.
 
 const PATIENCE_MS = 3000
+const DOUBLE_CLICK_MS = 500
 const SUPERSEDED = new Set(["slide", "hover", "input", "resize", "viewport"])
 const SLIDER_KEYS = /^(Arrow|Page|Home$|End$)/
 
@@ -67,11 +68,21 @@ function listenToControls(root, send, redraw) {
     })
   }
   root.addEventListener("input", (event) => (event.target.editing = true), true)
-  root.addEventListener("focusout", (event) => {
-    if (event.target.value === event.target.getAttribute("value")) event.target.editing = false
+  // The browser tells of no change when the same value is entered again, yet that can mean
+  // something, as with the row to start from.
+  const isUnchanged = (field) => field.tagName === "INPUT" && field.value === field.getAttribute("value")
+  root.addEventListener("focusout", ({target}) => isUnchanged(target) && (target.editing = false))
+  on("keydown", "change", (field, action, {key}) => {
+    if (key === "Enter" && isUnchanged(field)) commit("change")(field, action)
   })
   on("change", "change", commit("change"))
   on("input", "input", commit("input"))
+  const dropRepeat = (event) => {
+    if (event.detail < 2 || !event.target.closest("button:not([data-repeats])")) return
+    event.preventDefault()
+    event.stopImmediatePropagation()
+  }
+  root.addEventListener("click", dropRepeat, true)
   on("click", "click", (_, action) => send("click", action))
   on("click", "pick", (element, action, event) => send("pick", action, [shares(element, event)]))
   on("dblclick", "double", (_, action) => send("double", action))
@@ -86,7 +97,9 @@ function listenToSliders(root, send) {
   let drag = null
   let hovered = []
   let keyGesture = 0
+  let clicked = null
   const usable = (element) => element && element.getAttribute("aria-disabled") !== "true"
+  const isNear = (press, event) => Math.abs(event.clientX - press.x) <= 8
   function slide(event, done) {
     const {element, action, gesture} = drag
     // A grip slides along the track that holds it.
@@ -106,17 +119,21 @@ function listenToSliders(root, send) {
     const [element, action] = listener(event, "slide")
     if (!usable(element) || event.button) return
     hover(null)
-    drag = {element, action, gesture: event.timeStamp, x: event.clientX}
+    // Both clicks of a double click are one move, so that it starts where the first one did.
+    const again = clicked?.element === element && event.timeStamp - clicked.gesture < DOUBLE_CLICK_MS
+    const gesture = again && isNear(clicked, event) ? clicked.gesture : event.timeStamp
+    drag = {element, action, gesture, x: event.clientX}
     element.setPointerCapture(event.pointerId)
     // A finger may be starting to scroll, so it moves nothing until it goes sideways or lifts.
     if (event.pointerType !== "touch") slide(event, false)
   })
   root.addEventListener("pointermove", (event) => {
     if (!drag) return event.pointerType !== "touch" && hover(event)
-    if (drag.last || Math.abs(event.clientX - drag.x) > 8) slide(event, false)
+    if (drag.last || !isNear(drag, event)) slide(event, false)
   })
   root.addEventListener("pointerup", (event) => {
     if (drag) slide(event, true)
+    clicked = drag && isNear(drag, event) ? drag : null
     drag = null
   })
   root.addEventListener("pointercancel", () => {
@@ -149,15 +166,25 @@ function listenToOutsidePresses(root, send, signal) {
   document.addEventListener("pointerdown", close, {signal})
 }
 
-function mount(model, root, painted = () => {}) {
+function mount(model, root, {view, painted = () => {}} = {}) {
   const send = openChannel(model, (idle) => (root.dataset.busy = !idle))
   const sizes = new ResizeObserver((entries) => {
     for (const {target} of entries) {
-      if (target.offsetWidth) send("resize", target.described["on-resize"], [target.offsetWidth])
+      const action = target.described["on-resize"]
+      // Bokeh lays out only what its own containers resize.
+      if (!action) view?.invalidate_layout()
+      else if (target.offsetWidth) send("resize", action, [target.offsetWidth])
     }
   })
+  // Panel renders only those children that have a parent, so they wait for their slots in one.
+  const parts = model.get_child("parts")
+  document.createElement("div").append(...parts)
+  const mounted = (element) => {
+    if (element.dataset.part) element.append(parts[element.dataset.part])
+    sizes.observe(element)
+  }
   const redraw = () => {
-    patchChildren(root, JSON.parse(model.tree), (element) => sizes.observe(element))
+    patchChildren(root, JSON.parse(model.tree), mounted)
     painted()
   }
   listenToControls(root, send, redraw)

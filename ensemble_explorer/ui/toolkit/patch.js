@@ -44,14 +44,16 @@ function patchElement(element, [, attributes, children], mounted) {
     if (name === "key" || name.startsWith("on-") || value === before[name]) continue
     element.setAttribute(name, value === true ? "" : value)
   }
-  patchChildren(element, children, mounted)
+  if (!("data-part" in attributes)) patchChildren(element, children, mounted)
   if (!element.editing) {
     if (attributes.type === "checkbox") element.checked = "checked" in attributes
     else if ("value" in attributes && element.value !== String(attributes.value)) {
       element.value = attributes.value
     }
   }
-  if (attributes["on-resize"] && !before["on-resize"]) mounted(element)
+  if (["on-resize", "data-part"].some((name) => name in attributes && !(name in before))) {
+    mounted(element)
+  }
   if (attributes["data-reveal"] !== before["data-reveal"]) {
     // Only its own column scrolls, never a notebook around it.
     const column = element.parentElement

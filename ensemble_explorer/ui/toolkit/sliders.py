@@ -1,7 +1,11 @@
 """The slider that sets a feature, wherever it appears."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from ...model.features import Value
+from ...model.steps import multiples_of
 from ...plots.axis import Axis, axis_of
 from ...state.explorer import ExplorerState
 from ...support.markup import Node, h
@@ -17,11 +21,11 @@ def slider(state: ExplorerState, index: int, *children: Any, **attributes: Any) 
     """A named, focusable track with a handle. Give the surface ``slide`` as its "slide" action."""
     feature, axis = state.model.features[index], current_axis(state, index)
     value = state.point[feature.name]
-    at = axis.position(value)
+    at, snaps = axis.position(value), feature.levels or feature.name in state.constraints.steps
     return h(
         ".track",
         children,
-        h(".handle.snaps" if feature.levels else ".handle", style=f"--at:{at:.4f}", key="handle"),
+        h(".handle.snaps" if snaps else ".handle", style=f"--at:{at:.4f}", key="handle"),
         role="slider",
         tabindex=0,
         aria_label=feature.title,
@@ -33,8 +37,27 @@ def slider(state: ExplorerState, index: int, *children: Any, **attributes: Any) 
     )
 
 
+def slid(state: ExplorerState, index: int, value: Value, step: Slide) -> Value:
+    """Where a slider leads from ``value``, in the steps in which its feature can be set."""
+    axis = current_axis(state, index)
+    size = state.constraints.steps.get(axis.feature.name)
+    if size and (multiples := multiples_of(size, axis.feature.whole)):
+        return axis.stepped(value, step.at, step.key, multiples)
+    return axis.slid(value, step.at, step.key)
+
+
 def slide(state: ExplorerState, index: int, step: Slide) -> None:
     """Move a feature as its slider asks."""
     name = state.model.names[index]
-    value = current_axis(state, index).slid(state.point[name], step.at, step.key)
-    state.move(name, value, gesture=step.gesture)
+    with dragging(state, step):
+        state.move(name, slid(state, index, state.point[name], step), gesture=step.gesture)
+
+
+@contextmanager
+def dragging(state: ExplorerState, step: Slide) -> Iterator[None]:
+    """Mark the changes in the block as part of a drag, which ends with its last step."""
+    state.dragging = True
+    try:
+        yield
+    finally:
+        state.dragging = not step.done

@@ -1,6 +1,6 @@
-export function render({model}) {
+export function render({model, view}) {
   const root = document.createElement("div")
   root.className = "root"
-  mount(model, root)
+  mount(model, root, {view})
   return root
 }

@@ -44,6 +44,9 @@ class Surface(pn.custom.JSComponent):
       None when the pointer leaves;
     - ``on_resize``: the element's width in pixels.
 
+    The second click of a double click is ignored, as it may land on whatever took the first
+    one's place, unless the element has ``data_repeats``.
+
     One message is in flight at a time, and of waiting drag steps only the newest is sent.
     The surface is rendered again after each action; call `refresh` for other reasons.
 
@@ -58,7 +61,8 @@ class Surface(pn.custom.JSComponent):
         Styles besides the theme.
     """
 
-    tree: Any = param.String("[]", doc="The elements, as JSON.")
+    tree = param.String("[]", doc="The elements, as JSON.")
+    parts = pn.custom.Children(doc="Panel widgets and plots, each shown where its `slot` is.")
 
     _esm = SCRIPT + beside(__file__, "surface.js")
 
@@ -72,6 +76,10 @@ class Surface(pn.custom.JSComponent):
         **params: Any,
     ) -> None:
         prepare_notebook()
+        if (page := pn.state.curdoc) is not None:
+            # Without it a phone shrinks a desktop's layout. Panel's plain page has no such tag.
+            viewport = {"viewport": "width=device-width, initial-scale=1"}
+            page.template_variables.setdefault("meta", viewport)
         super().__init__(**{"margin": 0, "stylesheets": [_CSS, css], **params})
         self._describe, self._actions, self._guard = render, actions, guard
         self._acting = False

@@ -26,6 +26,7 @@ class View(pn.viewable.Viewer):
 
     state = param.ClassSelector(class_=ExplorerState, constant=True, allow_None=False)
     active = param.Boolean(True, doc="Whether it is in sight. If not, it is not redrawn.")
+    compact = param.Boolean(False, doc="Whether the page is as narrow as a phone's.")
 
     css: ClassVar[str] = ""
     least_height: ClassVar[int] = 0
