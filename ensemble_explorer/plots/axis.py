@@ -142,7 +142,8 @@ class Axis:
 
     def numbers(self, positions: Floats) -> Floats:
         """Positions in the feature's own units, or for categories as ranks."""
-        return self._low + positions / self.end * (self._high - self._low)
+        numbers = self._low + positions / self.end * (self._high - self._low)
+        return np.round(numbers, 9) if self.feature.whole or self.feature.levels else numbers
 
     def number(self, value: Value) -> float:
         """As `numbers`, for where a value lies."""

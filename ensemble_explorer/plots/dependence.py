@@ -130,10 +130,13 @@ def plot_dependence(
         feature, value = model.features[index], point[model.names[index]]
         axis = Axis(feature, with_missing=is_missing(value))
         bars = dependence_bars(profile, index, column, axis, _FINE)
+        segments = axis.segments[axis.bars(_FINE).first]
+        if not feature.levels:
+            left, right = axis.spans(segments) * _FINE  # Exact, not rounded to pixels.
+            bars = bars._replace(left=left, right=right)
         boxes, line, here = dependence_chart(
             bars, axis, _FINE, info, value=value, now=now, floor=now
         )
-        segments = axis.segments[axis.bars(_FINE).first]
         texts = {
             "where": [feature.describe(segment, segment + 1) for segment in segments.tolist()],
             "predicted": [info.format(height) for height in bars.heights],
@@ -167,7 +170,7 @@ def tick_options(side: str, axis: Axis) -> dict[str, Any]:
     """The options that write a feature's labels along the "x" or "y" side, if it has any."""
     feature = axis.feature
     values = in_reading_order(feature.levels) or list(feature.value_labels)
-    ticks = [(round(axis.number(v), 9), literal(feature.format(v))) for v in values]
+    ticks = [(axis.number(v), literal(feature.format(v))) for v in values]
     crowded = side == "x" and sum(len(text) for _, text in ticks) > 30
     return {f"{side}ticks": ticks, f"{side}rotation": 45 * crowded} if ticks else {}
 

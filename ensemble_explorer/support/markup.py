@@ -6,6 +6,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 type Node = tuple[str, dict[str, Any], list[Any]]
 
 _VOID_TAGS = frozenset({"br", "col", "hr", "img", "input", "meta"})
@@ -51,7 +53,7 @@ def flatten(children: Iterable[Any]) -> list[Any]:
             flat.append(child)
         elif isinstance(child, Iterable):
             flat += flatten(child)
-        elif child is not None and child is not False:
+        elif child is not None and child is not False and child is not np.False_:
             flat.append(str(child))
     return flat
 

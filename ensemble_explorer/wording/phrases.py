@@ -12,7 +12,7 @@ _FEW_LOCKS = 4
 
 def is_change(before: float, after: float) -> bool:
     """Whether two predictions differ by more than the rounding of their sums."""
-    return abs(after - before) > 1e-9 * max(abs(before), abs(after))
+    return bool(abs(after - before) > 1e-9 * max(abs(before), abs(after)))
 
 
 def difference(output: Output, before: float, after: float, digits: int = 3) -> Node:
