@@ -114,18 +114,21 @@ def plot_heat_map(
     prepare_notebook()
     point = model.typical_point() if point is None else model.parse_point(point)
     column = model.output_index(output)
-    sides = [Side(model.feature_index(n), Axis(model.feature(n), False)) for n in (x, y)]
-    axes = [side.axis for side in sides]
-    predictions = pair_predictions(model, model.cell(point), *(s.choice for s in sides))[
-        ..., column
+    indices = model.feature_index(x), model.feature_index(y)
+    axes = [Axis(model.features[index], with_missing=False) for index in indices]
+    choices = [
+        (index, axis.segments) if len(axis.segments) <= _PIXELS else Side(index, axis).choice
+        for index, axis in zip(indices, axes, strict=True)
     ]
+    predictions = pair_predictions(model, model.cell(point), *choices)[..., column]
     now = model.predict(point).ravel()[column]
     low, high = min(predictions.min(), now), max(predictions.max(), now)
     shades = np.linspace(low - now, high - now, 128) / (max(now - low, high - now) or 1)
     ramp = polylinear_gradient([LOWER, "#f4f6f9", HIGHER], 255)
     dimensions = [dimension(axis.feature, "feature") for axis in axes]
     edges = [
-        a.numbers(np.append(a.spans(s.choice[1])[0], 1)) for a, s in zip(axes, sides, strict=True)
+        axis.numbers(np.append(axis.spans(segments)[0], 1))
+        for axis, (_, segments) in zip(axes, choices, strict=True)
     ]
     mesh = hv.QuadMesh((*edges, predictions.T), dimensions, "prediction")
     mesh.opts(
