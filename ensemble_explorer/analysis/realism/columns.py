@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ...model.ensemble import Model
 from ...model.features import Feature, Value
 from ...support.numbers import Floats, shortest_near
+from ...support.progress import each
 from .classes import NOISE, Classes
+from .per_table import per_table
 
 _FEWEST_ROWS, _ROWS_PER_VALUE = 30, 4
 _FEW_VALUES, _MOST_VALUES, _MOST_LEVELS = 32, 128, 256
@@ -69,9 +72,15 @@ def risk_of_more(counts: NDArray[np.integer]) -> float:
     return rare / rows
 
 
-def study(feature: Feature, series: pd.Series) -> Column:
-    """Look at one feature's column."""
-    return _category(feature, series) if feature.levels else _number(feature, series)
+def columns_of(model: Model) -> list[Column]:
+    """Each feature's column of the model's data."""
+    data = model.require_data("Learning what real rows look like")
+
+    def study() -> list[Column]:
+        features = each(model.features, "Looking at each column")
+        return [(_category if f.levels else _number)(f, data[f.name]) for f in features]
+
+    return per_table(model, "columns", study)
 
 
 def _category(feature: Feature, series: pd.Series) -> Column:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...model.ensemble import Model
-from ...support.progress import each, waiting
-from .columns import Column, study
+from ...support.progress import waiting
+from .columns import Column, columns_of
 from .groups import find_groups
 from .identities import find_identities
 from .laws import Combinations, FixedValues, Law, Linear, Resolution
@@ -29,8 +29,7 @@ def find_laws(model: Model) -> tuple[Law, ...]:
 
 @waiting("Finding the laws in the data")
 def _discover(model: Model) -> tuple[Law, ...]:
-    data = model.require_data("Finding laws")
-    columns = [study(f, data[f.name]) for f in each(model.features, "Finding the laws in the data")]
+    data, columns = model.require_data("Finding laws"), columns_of(model)
     numeric = [i for i, column in enumerate(columns) if column.is_numeric][:_MOST_NUMBERS]
     groups, pairs = _combinations(columns)
     identities = find_identities([columns[index] for index in numeric])

@@ -15,8 +15,8 @@ _keepers: dict[Hashable, Model] = {}
 def per_table[T](model: Model, key: Hashable, compute: Callable[[], T]) -> T:
     """As `Model.derived`, but shared by the models with the same data and features.
 
-    ``compute`` may not read the trees or cuts. Its result may not refer to the data, or neither
-    would ever be freed.
+    ``compute`` may not read the trees or cuts. Its result may not refer to the DataFrame, or
+    neither would ever be freed.
     """
     return model.derived("table keeper", lambda: _keeper(model)).derived(key, compute)
 
