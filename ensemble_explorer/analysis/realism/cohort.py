@@ -39,9 +39,9 @@ def cohort_of(model: Model, limits: Constraints) -> Cohort | None:
             shared = shared[feature.numbers(data[name].iloc[shared]) == value]
         if len(shared) < _FEWEST_ROWS:
             return None
-    ranges = {}
+    ranges, limited = {}, {*limits.locked, *limits.ranges, *limits.levels, *limits.steps}
     for feature in model.features:
-        if not (feature.levels or feature.name in limits.locked or feature.name in limits.ranges):
+        if not (feature.levels or feature.name in limited):
             values = feature.numbers(data[feature.name].iloc[shared])
             values = values[(feature.low <= values) & (values <= feature.high)]
             if len(values) and (values.min() > feature.low or values.max() < feature.high):

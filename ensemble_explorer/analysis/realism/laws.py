@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
+from ...model.expressions import quote_name
 from ...model.features import Point, Value, is_missing
-from ...model.relations import Relation, quote_name
+from ...model.relations import Relation
 from .classes import NOISE, Classes
 from .forks import Tree
 
@@ -34,6 +35,9 @@ class Law(ABC):
         names = self.features
         shown = names if len(names) <= 3 else (names[0], "...", names[-1])
         return f"{self.kind}:{'+'.join(shown)}"
+
+    def __str__(self) -> str:
+        return self.name
 
     @abstractmethod
     def is_broken(self, point: Point) -> bool:
@@ -100,6 +104,23 @@ class Combinations(Law):
             columns=tuple(self.columns[i] for i in kept),
             allowed=frozenset(tuple(row[i] for i in kept) for row in self.allowed),
         )
+
+    def changes_to_mend(self, point: Point) -> int:
+        """The fewest features that must move for the point to have an allowed combination."""
+        own = self.combination(point)
+        return min(sum(a != b for a, b in zip(own, row, strict=True)) for row in self.allowed)
+
+    def telling_apart(self, numbers: Point) -> Self:
+        """The law with a class for each of these numbers, which no allowed combination has."""
+        columns = (
+            Classes.nearest(c.name, sorted({*c.values, numbers[c.name]})) if c.name in numbers else c
+            for c in self.columns
+        )
+        return replace(self, columns=tuple(columns))
+
+    def allowing(self, point: Point) -> Self:
+        """The law with an exception for the point's combination."""
+        return replace(self, allowed=self.allowed | {self.combination(point)})
 
     def tree(self, penalty: float) -> Tree:
         """A tree that gives ``penalty`` where the law is broken, and 0 elsewhere."""

@@ -1,15 +1,21 @@
 """What realism and the data's laws ask of one search."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import lru_cache
 
 from ...model.constraints import Constraints
 from ...model.ensemble import Model
-from ...model.features import Point, Value
+from ...model.features import Feature, Point, Value
 from ...model.relations import Relation
+from .binding import Binding
 from .cohort import Cohort, cohort_of
-from .judge import realism_of
+from .forks import tree_model
+from .laws import Combinations, Law
+from .per_table import per_table
+from .plausibility import classifier_of
+
+_KEPT_JUDGES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +48,43 @@ class Restrictions:
 
 
 def restrictions_for(model: Model, limits: Constraints, start: Point) -> Restrictions:
-    """What a search from ``start`` must obey besides its checked ``limits``."""
-    if model.data is None or not limits.realistic:
+    """What a search must obey besides its checked ``limits``. ``start`` is without the locks."""
+    if not _is_bound(model, limits):
         return Restrictions()
-    realism, cohort = realism_of(model), cohort_of(model, limits)
+    binding, cohort, judges = Binding(model, limits, start), cohort_of(model, limits), []
+    if limits.realistic:
+        classifier = classifier_of(model, binding.freed)
+        judges.append((classifier.model, classifier.cut))
+    if binding.tables:
+        judge = per_table(model, "law judges", lambda: _judges(model.features))
+        judges.append((judge(tuple(binding.tables)), -0.5))
+    ranges = dict(cohort.ranges) if cohort else {}
+    for law, _ in binding.linear if cohort else ():
+        # A feature must be able to follow one that the user has given a range or levels.
+        if any(name in limits.ranges or name in limits.levels for name in law.features):
+            ranges = {name: ends for name, ends in ranges.items() if name not in law.features}
     return Restrictions(
-        ranges=cohort.ranges if cohort else {},
-        relations=list(realism.orderings),
-        judges=[(realism.classifier, realism.cut)],
+        values={name: law.values for name, law in binding.values.items()},
+        steps={name: law.step for name, law in binding.steps.items()},
+        ranges=ranges,
+        relations=[relation for _, relations in binding.linear for relation in relations],
+        judges=judges,
         cohort=cohort,
     )
 
 
-def broken_laws(model: Model, limits: Constraints, start: Point, point: Point) -> list[Any]:
+def broken_laws(model: Model, limits: Constraints, start: Point, point: Point) -> list[Law]:
     """The laws that bind a search from ``start`` and that ``point`` breaks."""
-    return []
+    return Binding(model, limits, start).broken_by(point) if _is_bound(model, limits) else []
+
+
+def _is_bound(model: Model, limits: Constraints) -> bool:
+    return model.data is not None and (limits.realistic or limits.lawful)
+
+
+def _judges(features: Sequence[Feature]) -> Callable[[tuple[Combinations, ...]], Model]:
+    @lru_cache(_KEPT_JUDGES)
+    def judge(laws: tuple[Combinations, ...]) -> Model:
+        return tree_model(features, [law.tree(-1.0) for law in laws], "laws")
+
+    return judge

@@ -38,7 +38,11 @@ class Room:
         return (self.origin.keys() - limits.free) | limits.locked.keys()
 
     def may_stay(self, name: str) -> bool:
-        return name in self.held or self.limits.permits(name, self.origin[name])
+        """Whether every kind of search lets a feature keep its value."""
+        limits, value = self.limits, self.origin[name]
+        if name in limits.ranges or name in limits.levels:
+            return limits.permits(name, value)
+        return name in self.held or not self.model.feature(name).is_outside(value)
 
     def choices(self, name: str) -> Collection[Value] | None:
         """The feature's few possible values, if the user has listed them."""
@@ -55,11 +59,13 @@ class Room:
     def admits(self, law: FixedValues | Resolution) -> bool:
         """Whether a law of one column stands. The user's levels and steps replace it."""
         (name,), limits = law.features, self.limits
-        if name in limits.levels or name in limits.steps:
+        if name in limits.levels:
             return False
-        if (declared := self.model.feature(name).step) and (
+        # A step from the model's description leaves standing the fixed values that it allows.
+        if (step := limits.steps.get(name)) and (
             isinstance(law, Resolution)
-            or any(Resolution((name,), declared).is_broken({name: v}) for v in law.values)
+            or step != self.model.feature(name).step
+            or any(Resolution((name,), step).is_broken({name: value}) for value in law.values)
         ):
             return False
         if name not in limits.ranges:
