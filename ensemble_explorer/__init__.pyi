@@ -47,5 +47,6 @@ from .ui.scenarios.view import ScenarioView as ScenarioView
 from .ui.search.view import SearchPanel as SearchPanel
 from .ui.shell.explorer import Explorer as Explorer
 from .ui.shell.explorer import explore as explore
+from .wording.laws import laws_of as laws_of
 
 __version__: str

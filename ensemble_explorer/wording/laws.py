@@ -83,8 +83,8 @@ def _pair(model: Model, law: Combinations) -> str:
         for value, partners in shown
     ]
     more = sum(map(len, never.values())) - sum(len(partners) for _, partners in shown)
-    rest = f" {more:,} more of their pairs never occur{'s' * (more == 1)}." if more else ""
-    return f"{'; '.join(clauses)}.{rest}"
+    rest = f"; and {more:,} more such pair{'s' * (more > 1)}" if more else ""
+    return f"{'; '.join(clauses)}{rest}."
 
 
 def _stated(model: Model, column: Classes, values: Sequence[Value]) -> str:

@@ -100,7 +100,7 @@ class Binding:
         return name not in self.values or (name in self._room.held and law.is_broken(self.origin))
 
     def _as_started(self, law: Combinations) -> Combinations:
-        """A group judges the columns that have a value, and takes no odd number for a listed one."""
+        """A group skips the start's missing values, and takes no odd number for a listed one."""
         origin, held = self.origin, self._room.held
         if law.kind == "pair":
             return law

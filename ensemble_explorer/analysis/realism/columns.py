@@ -66,7 +66,7 @@ def risk_of_more(counts: NDArray[np.integer]) -> float:
     among many columns some have no single by luck. Many rare kinds mean that the list is open.
     """
     rows, rare = int(counts.sum()), float((0.5 ** (counts - 1.0)).sum())
-    most_rare = min(len(counts) / 4, 2.5 + len(counts) / 20)
+    most_rare = min(len(counts) / 3, 4 + len(counts) / 20)
     if rows < max(_FEWEST_ROWS, _ROWS_PER_VALUE * len(counts)) or rare > most_rare:
         return math.inf
     return rare / rows

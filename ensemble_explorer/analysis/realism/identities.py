@@ -155,7 +155,10 @@ def _identity(columns: Sequence[Column]) -> Linear | None:
     sums, grains = values @ weights, np.abs(weights) * steps
     noise, low, high = float(NOISE * np.abs(weights) @ sizes), float(sums.min()), float(sums.max())
     is_exact = high - low <= 2 * noise
-    if high - low > 1.1 * grains.sum() + 2 * noise or noise > 0.01 * (sample * weights).std(0).min():
+    if (
+        high - low > 1.1 * grains.sum() + 2 * noise
+        or noise > 0.01 * (sample * weights).std(0).min()
+    ):
         return None
     # A few different rows fit some plane by luck, but hardly one with plain weights.
     if not (is_exact and is_plain) and len(np.unique(sample, axis=0)) < 5 + 3 * len(columns):

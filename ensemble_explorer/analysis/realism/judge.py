@@ -188,7 +188,9 @@ class Realism:
         broken: list[Law] = [*self._broken(point)]
         if (current[0] >= self.cut and not broken) or self._is_rare_row(point):
             return []
-        broken += [law for law in self._laws if isinstance(law, Combinations) and law.is_broken(point)]
+        broken += [
+            law for law in self._laws if isinstance(law, Combinations) and law.is_broken(point)
+        ]
         reasons = [
             f"No real row comes near {_stated(model, point, name)}."
             for name, gaps in self._gaps.items()

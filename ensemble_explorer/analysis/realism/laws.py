@@ -113,7 +113,9 @@ class Combinations(Law):
     def telling_apart(self, numbers: Point) -> Self:
         """The law with a class for each of these numbers, which no allowed combination has."""
         columns = (
-            Classes.nearest(c.name, sorted({*c.values, numbers[c.name]})) if c.name in numbers else c
+            Classes.nearest(c.name, sorted({*c.values, numbers[c.name]}))
+            if c.name in numbers
+            else c
             for c in self.columns
         )
         return replace(self, columns=tuple(columns))

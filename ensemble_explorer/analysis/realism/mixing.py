@@ -27,6 +27,7 @@ _SETTINGS = {
     "max_leaves": 20,
     "grow_policy": "lossguide",
     "eta": 0.45,
+    "lambda": 4,
     # Shuffling keeps each column's distribution, so only chance can suggest a first split.
     "subsample": 0.7,
     "max_cat_to_onehot": 1,
@@ -36,7 +37,7 @@ _SETTINGS = {
 _LEAST_EVIDENCE = 4.0  # In log-likelihood of unseen rows.
 # The share of unseen real rows that are turned away. It is well under the 5% that is promised,
 # because a sample measures it only roughly and the laws turn some away too.
-_REJECTED = 0.02
+_REJECTED = 0.015
 
 
 @dataclass(frozen=True)
@@ -71,16 +72,17 @@ def learn_mixing(columns: Sequence[Column]) -> tuple[list[Tree], float]:
     margins, evidence = [], np.zeros(_TREES)
     for fold in range(4 if is_small else 1):
         fit = _Fit(real[folds != fold], binned)
-        margins.append(fit.sums(real[folds == fold])[-1])
+        margins.append(fit.sums(real[folds == fold]))
         evidence += fit.evidence(real[folds == fold])
     # If columns have nothing to do with each other, every combination is as good as another.
     if evidence.max() < _LEAST_EVIDENCE:
         return [], -1.0
     fit = _Fit(real, binned) if is_small else fit
-    unseen = np.sort(np.concatenate(margins))
+    count = int(evidence.argmax()) + 1
+    unseen = np.sort(np.hstack(margins)[count - 1])
     cut = unseen[max(0, int(_REJECTED * len(unseen)) - 1)]
     # The cut stays clear of a margin that rows have, so that rounding cannot decide.
-    return fit.trees(), float(cut) - 1e-6
+    return fit.trees()[:count], float(cut) - 1e-6
 
 
 def _binned(column: Column, rows: NDArray[np.intp]) -> _Binned:

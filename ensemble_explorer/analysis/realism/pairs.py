@@ -13,12 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...support.numbers import Floats
-from .columns import Column
+from .classes import ABOVE
+from .columns import Column, risk_of_more
 from .laws import Combinations
 
 # The share of unseen rows that all pair laws together may turn away.
 _RISK = 0.01
 _MOST_LAWS = 200
+_CAUTION = 2.5
 
 
 def find_pairs(
@@ -47,14 +49,15 @@ def find_pairs(
     # Each cell is another chance of a coincidence. Besides, only a few rows may be such that
     # they would have broken a law, had they been left out.
     needed = max(math.log(tests + 1) + 3, np.sort(surprises)[-1 - int(_RISK * len(codes))])
+    needed += 1e-3  # Clear of float32's rounding.
     evidence = np.maximum(evidence, evidence.T)
     strongest = np.maximum.reduceat(np.maximum.reduceat(evidence, starts), starts, axis=1)
-    suspects = np.argwhere(np.triu(strongest > needed + 1e-3))
+    suspects = np.argwhere(np.triu(strongest > needed))
     suspects = suspects[np.argsort(-dependence[tuple(suspects.T)], kind="stable")[:_MOST_LAWS]]
     laws = []
     for first, second in sorted(suspects.tolist()):
         block = tuple(slice(starts[i], starts[i] + sizes[i]) for i in (first, second))
-        if law := _confirmed(columns[first], columns[second], evidence[block] > needed + 1e-3):
+        if law := _confirmed(columns[first], columns[second], evidence[block] / needed):
             laws.append(law)
     return laws, dependence
 
@@ -101,11 +104,21 @@ def _surprise(chance: Floats) -> Floats:
     return -np.log(np.clip(chance, 1e-9, 1))
 
 
-def _confirmed(first: Column, second: Column, forbidden: NDArray[np.bool_]) -> Combinations | None:
+def _confirmed(first: Column, second: Column, strength: Floats) -> Combinations | None:
+    """The law left by all the rows; ``strength`` is each cell's evidence over what is needed."""
     assert first.classes and second.classes
-    forbidden[first.codes(), second.codes()] = False
-    if not forbidden[:-1, :-1].any():
-        return None
+    cells = first.codes() * strength.shape[1] + second.codes()
+    counts = np.bincount(cells, minlength=strength.size).reshape(strength.shape)[:-1, :-1]
+    # Where counts fade away to 1 and 2, an empty cell is likely to be just the next step down.
+    fades = risk_of_more(counts[counts > 0]) == math.inf
+    forbidden = (strength[:-1, :-1] > (_CAUTION if fades else 1)) & (counts == 0)
     across, up = first.classes.values, second.classes.values
-    allowed = frozenset((across[i], up[j]) for i, j in np.argwhere(~forbidden[:-1, :-1]).tolist())
+    if not forbidden.any():
+        return None
+    if (ABOVE in across) != (ABOVE in up):
+        # The other column must be what decides on the floor, as "no garage" does on its area.
+        tally, empty = (counts, forbidden) if ABOVE in across else (counts.T, forbidden.T)
+        if (tally[:, empty.any(axis=0)].sum(axis=1) < tally.sum(axis=1) / 2).all():
+            return None
+    allowed = frozenset((across[i], up[j]) for i, j in np.argwhere(~forbidden).tolist())
     return Combinations("pair", (first.classes, second.classes), allowed)

@@ -78,6 +78,13 @@ def broken_laws(model: Model, limits: Constraints, start: Point, point: Point) -
     return Binding(model, limits, start).broken_by(point) if _is_bound(model, limits) else []
 
 
+def is_plausible(model: Model, limits: Constraints, start: Point, point: Point) -> bool:
+    """Whether a point passes the classifier of a realistic search from ``start``."""
+    classifier = classifier_of(model, Binding(model, limits, start).freed)
+    margin = classifier.model.margins(classifier.model.locate(point)[None]).item()
+    return margin >= classifier.cut - 1e-9
+
+
 def _is_bound(model: Model, limits: Constraints) -> bool:
     return model.data is not None and (limits.realistic or limits.lawful)
 

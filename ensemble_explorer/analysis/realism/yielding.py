@@ -123,7 +123,9 @@ class Negotiation:
             # The law does not apply where a value is missing.
             gap = any(map(is_missing, ends)) and name in room.held
             known = [end for end in ends if not is_missing(end)]
-            self._spans[name] = (-math.inf, math.inf) if gap or not known else (min(known), max(known))
+            self._spans[name] = (
+                (-math.inf, math.inf) if gap or not known else (min(known), max(known))
+            )
         return self._spans[name]
 
     def _open_classes(self, column: Classes) -> set[Value]:

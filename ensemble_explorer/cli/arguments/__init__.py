@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from ... import __version__
 from ...support.errors import ExplorerError
-from . import checks, explanations, reports, rows, searches, serving, training
+from . import checks, explanations, laws, reports, rows, searches, serving, training
 
 _EXAMPLES = """\
 examples:
@@ -40,7 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     parser.set_defaults(command=None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for subject in serving, training, searches, rows, checks, explanations, reports:
+    for subject in serving, training, searches, rows, checks, laws, explanations, reports:
         for name, purpose, add_arguments in subject.COMMANDS:
             sentence = f"{purpose[0].upper()}{purpose[1:]}."
             command = commands.add_parser(name, help=purpose, description=sentence)
