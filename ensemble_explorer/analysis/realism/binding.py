@@ -154,7 +154,7 @@ class Binding:
 
     def _can_keep_steps(self, law: Linear) -> bool:
         """Whether an exact identity has steps, and solutions on them whatever the user holds."""
-        limits, steps = self._limits, self._book.steps
+        limits, room, steps = self._limits, self._room, self._book.steps
         if self.steps.keys().isdisjoint(law.features):
             return False
         grains = [
@@ -162,14 +162,13 @@ class Binding:
             for name, weight in zip(law.features, law.weights, strict=True)
         ]
         for name, weight, grain in zip(law.features, law.weights, grains, strict=True):
-            if name in self._room.held:
-                # The coarsest step is a whole number of each finer one.
-                if grain < max(grains) or (name in steps and steps[name].is_broken(self.origin)):
-                    return False
-            elif name in limits.levels or name in limits.steps:
+            chosen = room.choices(name) or ([limits.steps[name]] if name in limits.steps else [])
+            own = Resolution((name,), grain / abs(weight))
+            # The finer steps can make up for any number of the coarsest, but not the reverse.
+            if chosen and (grain < max(grains) or any(own.is_broken({name: v}) for v in chosen)):
                 return False
-            elif name in limits.ranges:
-                low, high = self._room.span(name)
+            if name in limits.ranges:
+                low, high = room.span(name)
                 if abs(weight) * (high - low) < 2 * max(grains):
                     return False
         return True

@@ -4,15 +4,17 @@ A law that the limits leave room for stands as it is. One that they contradict i
 dropped, so that a law alone does not make a search impossible.
 """
 
-import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from ...model.constraints import Constraints
 from ...model.ensemble import Model
 from ...model.features import Point, Value, is_missing
+from ...support.numbers import Floats
 from .classes import Classes
 from .laws import Combinations, FixedValues, Linear, Resolution
 
@@ -161,7 +163,7 @@ class Negotiation:
         pairs = list(zip(law.features, law.weights, strict=True))
         terms = [sorted(weight * end for end in self._span(name)) for name, weight in pairs]
         lows, highs = zip(*terms, strict=True)
-        if sum(lows) > law.total + slack or sum(highs) < floor or self._misses_every_choice(law):
+        if not self._can_reach(law, floor, law.total + slack):
             self.freed.update(law.features[1:])
             return False
         for index, (name, weight) in enumerate(pairs):
@@ -171,9 +173,27 @@ class Negotiation:
             self._spans[name] = min(ends), max(ends)
         return True
 
-    def _misses_every_choice(self, law: Linear) -> bool:
-        choices = [self._choices(name) or () for name in law.features]
-        return 0 < math.prod(map(len, choices)) <= _MOST_LISTED and all(
-            law.is_broken(dict(zip(law.features, values, strict=True)))
-            for values in itertools.product(*choices)
-        )
+    def _listed(self, name: str, most: float) -> Floats | None:
+        """All the numbers that a feature can take, if there are at most so many."""
+        room, (low, high) = self._room, self._span(name)
+        if not math.isfinite(high - low):
+            return None
+        if (choices := self._choices(name)) is not None:
+            return np.array(choices, np.float64) if len(choices) <= most else None
+        step = room.limits.steps.get(name) or room.model.feature(name).whole
+        if not step or (high - low) / step > most:
+            return None
+        multiples = np.arange(math.floor(low / step), math.ceil(high / step) + 1) * float(step)
+        own = [room.origin[name]] if room.may_stay(name) else []
+        return np.append(multiples[(low - 1e-9 <= multiples) & (multiples <= high + 1e-9)], own)
+
+    def _can_reach(self, law: Linear, floor: float, ceiling: float) -> bool:
+        """Whether the law's sum can lie between two numbers, as far as a short list can tell."""
+        sums = np.zeros(1)
+        for name, weight in zip(law.features, law.weights, strict=True):
+            if (listed := self._listed(name, _MOST_LISTED / max(len(sums), 1))) is not None:
+                sums = np.add.outer(sums, weight * listed).ravel()
+            else:
+                least, most = sorted(weight * end for end in self._span(name))
+                floor, ceiling = floor - most, ceiling - least
+        return bool(((floor <= sums) & (sums <= ceiling)).any())
