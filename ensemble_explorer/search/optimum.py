@@ -85,10 +85,10 @@ def _result(
         cell = (settled if settled.score >= outcome.best.score else outcome.best).cell
         point, prediction, objective = _described(formulation, cell)
         # Readable values may cost a trifle more than the bound, which then stays as it is.
-        is_exact = not (formulation.formula or query.minimises_price or formulation.copies[1:])
+        is_exact = not (formulation.formula or query.minimises_price)
         sign = -1 if query.minimises_price else query.sign
-        if (status == "optimal" and is_exact) or sign * (objective - bound) > 0:
-            bound = objective
+        is_short = (status == "optimal" and is_exact) or sign * (objective - bound) > 0
+        bound = objective if is_short and formulation.copies == (0,) else bound
     is_empty = point is None and status == "optimal"
     return SearchResult(
         point=point,

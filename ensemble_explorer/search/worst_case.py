@@ -19,7 +19,7 @@ from .results import SearchResult
 
 
 class Extreme(NamedTuple):
-    """A value, and a cell of the model that has it."""
+    """A value that nothing goes beyond, and the cell that has it or, if stopped, came nearest."""
 
     value: float
     cell: Segments
@@ -31,8 +31,9 @@ class ToleranceBox:
     A real value need not be whole or within the limits, and a missing one stays missing.
     """
 
-    def __init__(self, model: Model, tolerances: Mapping[str, Tolerance], point: Point) -> None:
-        self.model, self.cell = model, model.locate(point)
+    def __init__(self, model: Model, tolerances: Mapping[str, Tolerance], point: Point, run: Run | None = None) -> None:
+        self.model, self.cell, self.is_proved = model, model.locate(point), True
+        self._run = (run or Run({})).changed(client=None, progress=None, checkpoint=None)
         self.low, self.high = self.cell.copy(), self.cell.copy()
         for name, tolerance in tolerances.items():
             index, value = model.feature_index(name), point[name]
@@ -44,30 +45,28 @@ class ToleranceBox:
 
     def extreme(self, output: int, sign: int) -> Extreme:
         """An output's highest (``sign`` 1) or lowest (-1) prediction."""
-        builder = ProgramBuilder(self.model)
-        builder.add_score(score_of(self.model, output, sign), weight=1.0)
-        cell = self._best_cell(builder)
-        return Extreme(self.model.apply_link(self.model.margins(cell[None])).item(output), cell)
+        builder, score = ProgramBuilder(self.model), score_of(self.model, output, sign)
+        builder.add_score(score, weight=1.0)
+        bound, cell = self._highest(builder)
+        exact = self.model.apply_link(self.model.margins(cell[None])).item(output)
+        return Extreme(exact if self.is_proved else score.prediction(bound), cell)
 
     def lowest_sum(self, weights: Floats) -> Extreme:
         """The lowest value of ``weights @ margins``."""
         builder = ProgramBuilder(self.model)
         builder.add_row({}, weight=1.0, margins=-weights)
-        cell = self._best_cell(builder)
-        return Extreme(float(self.model.margins(cell[None])[0] @ weights), cell)
+        bound, cell = self._highest(builder)
+        return Extreme(-bound, cell)
 
-    def _best_cell(self, builder: ProgramBuilder) -> Segments:
+    def _highest(self, builder: ProgramBuilder) -> Extreme:
         offsets = self.model.trees.offsets
         sizes = np.diff(offsets)
         segments = np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes)
-        allowed = (np.repeat(self.low, sizes) <= segments) & (
-            segments <= np.repeat(self.high, sizes)
-        )
+        allowed = (self.low.repeat(sizes) <= segments) & (segments <= self.high.repeat(sizes))
         problem = Problem(self.model.trees, builder.build(allowed, [], None, 0))
-        outcome = Run({"threads": 1}).search(problem, [self.cell])
-        if outcome.status != "optimal" or not outcome.best:
-            raise KeyboardInterrupt  # Nothing else stops a search that has no time limit.
-        return outcome.best.cell
+        outcome = self._run.search(problem, [self.cell])
+        self.is_proved &= outcome.status == "optimal"
+        return Extreme(outcome.bound, outcome.best.cell if outcome.best else self.cell)
 
 
 def guaranteed_prediction(

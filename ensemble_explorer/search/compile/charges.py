@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,10 +37,10 @@ class Charge:
             return -math.inf if self.price.down < 0 else math.inf
         return self.reference
 
-    def of_move(self, value: float) -> float:
-        """The charge for a number, without its fixed part."""
-        move = 0.0 if is_missing(self.reference) else value - self.reference
-        return self.price.up * move if move > 0 else -self.price.down * move
+    def of_move(self, value: Any) -> Any:
+        """The charge for a number or an array of them, without its fixed part."""
+        move = value - self.reference
+        return move * (self.price.up * (move > 0) - self.price.down * (move < 0))
 
     def per_segment(self, region: Region, index: int, wish: float) -> Floats:
         """The least charge in each segment, where a number is as near to ``wish`` as it can be."""
@@ -53,14 +54,13 @@ class Charge:
             charges += max(price.up, price.down) * feature.width
         else:
             starts, ends = region.domain(index).spans
-            moves = np.minimum(np.maximum(wish, starts), ends) - self.reference
-            moves = np.where(allowed[:-1], moves, 0)
-            if not np.isfinite(moves).all():
+            values = np.where(allowed[:-1], np.minimum(np.maximum(wish, starts), ends), 0)
+            if not np.isfinite(values).all():
                 raise ConstraintError(
                     f"The formula improves without end as {feature.name!r} moves; give it a range, "
                     "or load the model with its data."
                 )
-            charges[:-1] += np.where(moves > 0, price.up, -price.down) * moves
+            charges[:-1] += self.of_move(values)
             charges[-1] += max(price.up, price.down) * feature.width
         if self.is_from_start and region.staying[index]:
             charges[home] = 0

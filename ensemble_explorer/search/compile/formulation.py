@@ -28,6 +28,7 @@ from .problem import Problem
 from .region import Region
 from .relations import RelationSolver
 from .scores import OutputScore, score_of
+from .surcharges import surcharges
 
 # Stands for an open end in a relation's terms.
 _HUGE = 1e60
@@ -69,10 +70,10 @@ class Formulation:
         restrictions = replace(restrictions, steps=steps) if exact else restrictions
         counting = query.minimises_change or query.costs is not None
         counting |= limits.max_changes is not None
-        self.grid = model
+        self._judged = model
         if judges := [judge for judge, _ in restrictions.judges]:
-            self.grid = model.derived(("judged", *judges), lambda: combine([model, *judges]))
-        self.grid = with_cuts(self.grid, self._own_cuts(origin, restrictions, counting))
+            self._judged = model.derived(("judged", *judges), lambda: combine([model, *judges]))
+        self.grid = with_cuts(self._judged, self._own_cuts(origin, restrictions, counting))
         self.region = Region(self.grid, limits, restrictions, origin, counting, required)
 
     def _own_cuts(
@@ -196,6 +197,13 @@ class Formulation:
         margins = query.sign * self._margins(self.formula.weights if self.formula else {})
         for first in self.copies if margins.any() else (0,):
             builder.add_row(terms, weight=1.0, margins=np.roll(margins, first))
+        for added, constant in self._solver.surcharges if self._solver else ():
+            tighter = dict(terms)
+            for index, own in added.items():
+                missing = self.grid.features[index].n_segments - len(own)
+                tighter[index] = terms.get(index, 0) - np.pad(own, (0, missing))
+            for first in self.copies if margins.any() else (0,):
+                builder.add_row(tighter, constant, 1.0, np.roll(margins, first))
 
     def _margins(self, weights: Mapping[Term, float]) -> Floats:
         """The weights that a formula or a relation gives to the grid's outputs."""
@@ -225,11 +233,11 @@ class Formulation:
         if term not in region.start:
             return Variable(-1, Feature(term), np.array([-np.inf]), np.array([np.inf]))
         index, near = self.grid.feature_index(term), region.start[term]
-        feature, domain = self.model.features[index], region.domain(index)
+        feature, domain = self._judged.features[index], region.domain(index)
         spans = domain.spans if domain.multiples else decimal_spans(feature, *domain.spans)
         if is_missing(near):
             near = round((feature.low + feature.high) / 2, feature.decimals)
-        return Variable(index, feature, *spans, domain.multiples, near, near)
+        return Variable(index, feature, *spans, domain.multiples, near, near, domain.own == near)
 
     @cached_property
     def _variables(self) -> dict[Term, Variable]:
@@ -267,7 +275,9 @@ class Formulation:
         }
         if not (solver and charged):
             return solver
-        return RelationSolver(solver.variables | charged, solver.relations, solver.model)
+        variables = solver.variables | charged
+        added = surcharges(variables, self._stated)
+        return RelationSolver(variables, solver.relations, solver.model, added)
 
     @cached_property
     def _relation_rows(self) -> list[tuple[Terms, float, Floats]]:

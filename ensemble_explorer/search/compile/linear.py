@@ -42,6 +42,7 @@ class Variable:
     multiples: Multiples | None = None
     near: float = 0.0
     wish: float = 0.0
+    may_stay: bool = False
     charge: Charge | None = None
 
     @property

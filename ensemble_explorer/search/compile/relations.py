@@ -9,6 +9,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import NamedTuple
 
 from ...model.ensemble import Model
@@ -16,8 +17,10 @@ from ...model.expressions import Term
 from ...model.features import MISSING, Point, Segments
 from ...model.relations import Relation
 from ...support.errors import ConstraintError, listing
+from ...support.numbers import nearest_readable
 from .domain import PRECISION
 from .linear import Box, System, Values, Variable
+from .surcharges import Surcharge
 
 _MOST_REMEMBERED = 20_000
 _MOST_BRANCHES = 500
@@ -36,11 +39,13 @@ class RelationSolver:
 
     A relation with a missing value in it does not apply; where that must not happen, the search
     does not allow the missing segment. ``model`` is needed only if relations name its outputs.
+    The kernels' score has the ``surcharges`` in it already.
     """
 
     variables: dict[Term, Variable]
     relations: Sequence[Relation]
     model: Model | None = None
+    surcharges: Sequence[Surcharge] = ()
     _penalties: dict[bytes, float] = field(default_factory=dict)
 
     @property
@@ -66,6 +71,7 @@ class RelationSolver:
             system = self._system(box := self._box(cell))
             found = _solve(system, box)
             least = system.charge(system.wishes(box))
+            least += max([0.0, *(one.at(cell) for one in self.surcharges)])
             penalty = self._penalties[key] = max(0.0, found.charge - least) if found else math.inf
         return penalty
 
@@ -148,17 +154,22 @@ def _readable(system: System, box: Box, found: _Solution) -> Values:
         else one.rate * 10.0 ** -(one.feature.decimals + 1)
         for term, one in variables.items()
     )
-    box = dict(box)
-    system.tighten(box)
-    for stays in (True, False):
-        for extra in (1, 2, 3, 4, 6, 9):
-            wishes = {
-                term: one.near
-                if (stays and not one.rate) or math.isclose(exact[term], one.near, rel_tol=1e-9)
-                else round(exact[term], one.feature.decimals + extra)
-                for term, one in variables.items()
-            }
-            values = system.fixed_in_turn(box, wishes, extra)
-            if values and system.charge(values) <= system.charge(exact) + allowance:
-                return values
+    kept = {
+        term: (one.near, one.near)
+        for term, one in variables.items()
+        if one.may_stay and math.isclose(exact[term], one.near, abs_tol=1e-9 * one.feature.width)
+        if one.feature.segment(exact[term]) == one.feature.segment(one.near)
+    }
+    for extra, stays, keeps in product((1, 2, 3, 4, 6, 9), (True, False), (kept, {})):
+        inner, wishes = {}, {}
+        for term, one in variables.items():
+            places, (low, high) = one.feature.decimals + extra, box[term]
+            if not one.multiples and -math.inf < low < high < math.inf:
+                ends = [nearest_readable(end, low, high, places) for end in (-math.inf, math.inf)]
+                low, high = min(ends), max(ends)
+            inner[term] = keeps.get(term, (low, high))
+            wishes[term] = one.near if stays and not one.rate else round(exact[term], places)
+        values = system.fixed_in_turn(inner, wishes, extra) if system.tighten(inner) else None
+        if values and system.charge(values) <= system.charge(exact) + allowance:
+            return values
     return exact
