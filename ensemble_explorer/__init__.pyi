@@ -1,4 +1,7 @@
 # The public names. Type checkers read this list, and so does the package's lazy loader.
+from .advice.spread import spread as spread
+from .advice.trade_offs import Front as Front
+from .advice.trade_offs import trade_off as trade_off
 from .analysis.local import local_dependence as local_dependence
 from .analysis.pairs import pair_dependence as pair_dependence
 from .analysis.partial import partial_dependence as partial_dependence

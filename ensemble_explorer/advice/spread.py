@@ -51,7 +51,9 @@ def spread(
     >>> seen.low <= seen.prediction <= seen.high, seen.passing
     (True, 1.0)
     """
-    query = Query(start=point, tolerances=tolerances, at_least=at_least, at_most=at_most, output=output)
+    query = Query(
+        start=point, tolerances=tolerances, at_least=at_least, at_most=at_most, output=output
+    )
     query = query.checked(model)
     parsed, index = query.parsed_tolerances(model), model.output_index(query.output)
     box = ToleranceBox(model, parsed, query.start, Run({"time_limit": time_limit}))
@@ -62,7 +64,9 @@ def spread(
         for name, tolerance in parsed.items():
             if not is_missing(value := query.start[name]):
                 real = random.uniform(tolerance.end(value, -1), tolerance.end(value, 1), _BATCHES)
-                cells[:, model.feature_index(name)] = model.feature(name).cuts.searchsorted(real, "right")
+                cells[:, model.feature_index(name)] = model.feature(name).cuts.searchsorted(
+                    real, "right"
+                )
         batches = model.apply_link(model.margins(cells))[:, index]
         passing = float((batches.clip(at_least, at_most) == batches).mean())
     return Spread(model.predict(query.start).item(index), low, high, passing, box.is_proved)

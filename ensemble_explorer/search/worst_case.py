@@ -31,7 +31,13 @@ class ToleranceBox:
     A real value need not be whole or within the limits, and a missing one stays missing.
     """
 
-    def __init__(self, model: Model, tolerances: Mapping[str, Tolerance], point: Point, run: Run | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        tolerances: Mapping[str, Tolerance],
+        point: Point,
+        run: Run | None = None,
+    ) -> None:
         self.model, self.cell, self.is_proved = model, model.locate(point), True
         self._run = (run or Run({})).changed(client=None, progress=None, checkpoint=None)
         self.low, self.high = self.cell.copy(), self.cell.copy()

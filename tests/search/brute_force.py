@@ -1,5 +1,7 @@
 """Random questions about random models, answered by trying every whole-number point."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -75,6 +77,27 @@ def predictions(model, points, output):
     return model.predict(points).reshape(len(points), -1)[:, output]
 
 
+def evaluated(model, points, formula):
+    """A formula or a relation, by Python itself."""
+    outputs = {name: predictions(model, points, i) for i, name in enumerate(model.outputs)}
+    return eval(formula, {}, dict(points.items()) | outputs)
+
+
+def settable_question(model, rng):
+    """A `random_question` that may also have steps, listed numbers and few free inputs."""
+    start, limits = random_question(model, rng, coupling=rng.random() < 0.6)
+    name, more = f"x{rng.integers(2)}", {}
+    if name not in limits.locked and (choice := rng.integers(3)):
+        levels = limits.levels | {name: rng.choice(6, 3, replace=False).tolist()}
+        more = {"steps": {name: int(rng.integers(2, 4))}} if choice == 1 else {"levels": levels}
+        more["allow_missing"] = [other for other in limits.allow_missing if other != name]
+    if rng.random() < 0.3:
+        more["free"] = rng.choice(model.names, 3, replace=False).tolist()
+    if rng.random() < 0.2 and limits.locked.get("x0", 0) is not None and "c0" in model.names:
+        more["relations"] = [*limits.relations, "x0 + 2 * (c0 == 'a') - (c0 == 'b') <= 3"]
+    return start, replace(limits, **more)
+
+
 def changed(points, start, limits):
     """Which of the features that are not locked differ from the start."""
     free = [name for name in points if name not in limits.locked]
@@ -98,8 +121,13 @@ def obeys(model, points, start, limits):
         kept &= points[name] >= start[name]
     for name in limits.fall_only:
         kept &= points[name] <= start[name]
+    for name, step in limits.steps.items():
+        kept &= (points[name] % step == 0) | (points[name] == start[name]) | points[name].isna()
+    for name in points if limits.free is not None else ():
+        if name not in limits.free and name not in limits.locked:
+            kept &= points[name] == start[name]
     for relation in limits.relations:
-        kept &= eval(relation, {}, dict(points.items()))
+        kept &= evaluated(model, points, relation)
     if limits.max_changes is not None:
         kept &= changed(points, start, limits).sum(axis=1) <= limits.max_changes
     for name, (low, high) in limits.outputs.items():

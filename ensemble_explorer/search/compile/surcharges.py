@@ -52,7 +52,10 @@ def surcharges(variables: dict[Term, Variable], relations: Sequence[Relation]) -
         kinks = np.unique(kinks if usable[row].equal else kinks.clip(0))
         return [np.where(np.arange(len(base)) == row, kink, others) for kink in kinks]
 
-    extents = [np.array([v.starts[v.starts <= v.ends].min(), v.ends[v.starts <= v.ends].max()]) for v in own]
+    extents = [
+        np.array([v.starts[v.starts <= v.ends].min(), v.ends[v.starts <= v.ends].max()])
+        for v in own
+    ]
 
     def overall(multipliers: Floats) -> float:
         triples = zip(own, extents, multipliers @ weights, strict=True)

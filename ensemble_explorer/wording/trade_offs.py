@@ -1,0 +1,57 @@
+"""A trade-off, as sentences and table rows."""
+
+from ..advice.trade_offs import Front
+from ..support.markup import h, notebook_html, text_table
+from .searches import exact_text, subject, value_text
+
+
+def sentences(front: Front) -> list[str]:
+    """What the front spans, and how complete it is."""
+    if not front:
+        return ["The search was stopped before it found a point of the trade-off."]
+    names = [subject(front.model, formula) for formula in front.goals]
+    first, last = (_values(front, front.values[place]) for place in (0, -1))
+    if len(front) == 1 and front.complete:
+        both = f"{names[0]} at {first[0]} and {names[1]} at {first[1]}"
+        return [f"There is nothing to trade: one setting is best in both goals, with {both}."]
+    said = [
+        f"As {names[0]} goes from {first[0]} to {last[0]}, {names[1]} goes from {first[1]} to {last[1]}."
+    ]
+    if front.query.basis == "data":
+        return [*said, f"These {len(front)} settings are what the data supports, at even steps."]
+    said.append(
+        f"None of these {len(front)} settings can be beaten in both goals: that is proved for the model."
+    )
+    if front.complete:
+        return [*said, "There are no others."]
+    if front.status == "optimal":
+        return [*said, "There are more, so these are an even spread."]
+    return [*said, "The search was stopped, so there may be more in between."]
+
+
+def _values(front: Front, values: tuple[float, float]) -> list[str]:
+    return [value_text(front.model, *pair) for pair in zip(front.goals, values, strict=True)]
+
+
+def front_table(front: Front, most: int | None = None) -> list[list[str]]:
+    """A header and a row for each point, or for an even choice; unchanging inputs are left out."""
+    model, points = front.model, [found.point or {} for found in front]
+    count = min(len(front), most or len(front))
+    places = [round(step * (len(front) - 1) / max(count - 1, 1)) for step in range(count)]
+    features = [
+        feature
+        for feature in model.features
+        if any(change.feature == feature.name for found in front for change in found.changes)
+    ]
+    header = [*(subject(model, formula) for formula in front.goals), *(f.title for f in features)]
+    rows = [
+        [*_values(front, front.values[i]), *(exact_text(f, points[i][f.name]) for f in features)]
+        for i in places
+    ]
+    return [header, *rows]
+
+
+def front_html(front: Front) -> str:
+    """A front for a notebook."""
+    header, *rows = front_table(front, 12)
+    return notebook_html(h("p", front.summary()), text_table(header, rows))
