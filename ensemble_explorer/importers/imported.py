@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -39,10 +39,15 @@ class Imported:
         Whether the features' names are real, and not made up from their positions.
     underscored : bool
         Whether the library turned spaces in the names into underscores.
-    absent_is_missing : bool
-        Whether the library takes what a sparse matrix leaves out as missing, and not as zero.
+    borrowed : tuple of str
+        The features whose codes took their labels from the user's table, by their order.
     predict : callable, optional
-        The live model's own predictions for a table with a column per feature.
+        The live object's own method, which takes what ``inputs`` makes.
+    inputs : callable, optional
+        From a table with a column per feature to what the live object takes. By default that
+        is `as_trained`.
+    floors : mapping of feature to float
+        The lowest value that a pipeline's steps can transform, where there is one.
     recipe : str, optional
         What `train` stored in the model.
     """
@@ -50,9 +55,38 @@ class Imported:
     model: Model
     named: bool = True
     underscored: bool = False
-    absent_is_missing: bool = False
-    predict: Callable[[pd.DataFrame], ArrayLike] | None = None
+    borrowed: tuple[str, ...] = ()
+    predict: Callable[[Any], ArrayLike] | None = None
+    inputs: Callable[[pd.DataFrame], Any] | None = None
+    floors: Mapping[str, float] = field(default_factory=dict)
     recipe: str | None = None
+
+    @property
+    def absent_is_missing(self) -> bool:
+        """Whether the library takes what a sparse matrix leaves out as missing, not as zero."""
+        return self.model.absent is not None and np.isnan(self.model.absent)
+
+    def as_trained(self, rows: pd.DataFrame) -> Any:
+        """Rows in the form on which the model was fitted: labels as categories, or an array."""
+        if self.inputs is not None:
+            return self.inputs(rows)
+        categories = {
+            f.name: as_category(rows[f.name], f.levels)
+            for f in self.model.features
+            if f.levels and f.codes_above is None
+        }
+        return rows.assign(**categories).infer_objects() if self.named else rows.to_numpy()
+
+
+def as_category(column: Any, levels: Sequence[Value]) -> pd.Categorical:
+    """A column whose codes count through ``levels``, and then through its other labels."""
+    seen = (label for label in pd.unique(column) if not pd.isna(label))
+    return pd.Categorical(column, list(dict.fromkeys([*levels, *seen])))
+
+
+def own_predict(source: Any) -> Callable[[Any], ArrayLike]:
+    """An estimator's method for what is shown of it: a classifier's chances, or else values."""
+    return getattr(source, "predict_proba", source.predict)
 
 
 def damaged(fault: str) -> ModelError:
@@ -189,7 +223,7 @@ def category_matrix(
 
 
 def coded_matrix(
-    features: Sequence[Feature], rows: pd.DataFrame, codes: Mapping[int, Sequence[int]]
+    features: Sequence[Feature], codes: Mapping[int, Sequence[int]], rows: pd.DataFrame
 ) -> Floats:
     """Rows as the numbers that a library reads, given the codes of each feature's levels."""
     columns = []

@@ -1,8 +1,8 @@
 """`load`: from whatever a user has to a model in their own terms."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,15 @@ from ..data.descriptions import describe
 from ..data.recipes import restore
 from ..data.tables import read_table
 from ..model.ensemble import Model
-from ..model.features import Feature
+from ..model.sparse import dense_table, is_sparse
 from ..support.errors import DataError
 from ..support.progress import waiting
-from .checking import check_against_source
+from .checking import check_sparse_rows, check_thresholds
+from .columns import guessed_encoding
+from .imported import Imported
+from .matching.codes import with_checked_codes
+from .matching.originals import expected_originals
+from .matching.scales import with_checked_scales
 from .matching.tables import with_spaces, with_table, without_table
 from .matching.targets import with_class_titles, with_target
 from .sources import MODEL_SUFFIXES as MODEL_SUFFIXES
@@ -59,49 +64,91 @@ def load(
     ExplorerError
         If the model is damaged or cannot be reproduced exactly, or the data does not fit it.
     """
-    options = table_options or {}
-    as_read = cache(lambda: _table(data, (), options))
     target = None if target is None else str(target)
-
-    def peek() -> pd.DataFrame | None:
-        return None if data is None else as_read().drop(columns=[target], errors="ignore")
-
     with waiting("Opening the model") as advance:
+        rows = _Rows(data, table_options or {}, target)
         if isinstance(source, str | PathLike):
-            imported = read_file(Path(source).expanduser(), peek, allow_pickle=allow_pickle)
+            imported = read_file(Path(source).expanduser(), rows.peek, allow_pickle=allow_pickle)
         else:
-            imported = read_object(source, peek)
+            imported = read_object(source, rows.peek)
         advance(0.2)
-        check_against_source(imported)
+        check_thresholds(imported)
         if imported.recipe is not None:
-            imported = replace(imported, model=restore(imported.model, imported.recipe), named=True)
-        if data is not None:
-            if imported.underscored:
-                imported = with_spaces(imported, as_read().columns)
-            # A file's "None" or "007" is a label if the model says so.
-            features = imported.model.features
-            has_text = any(isinstance(level, str) for f in features for level in f.levels[:1])
-            table = _table(data, features, options) if has_text else as_read()
-            advance(0.7)
-            model = with_table(imported, table, target)
-            if model.target not in table.columns:  # New cases have no outcomes yet.
-                model = replace(model, target=None)
-        else:
+            restored = restore(imported.model, imported.recipe)
+            imported = replace(imported, model=restored, named=True, borrowed=(), predict=None)
+        if data is None:
             model = source if isinstance(source, Model) else without_table(imported)
-        advance(0.95)
-        model = with_target(model, target)
+            model = with_target(model, target)
+        else:
+            model = _with_rows(imported, rows, target)
     return with_class_titles(model if description is None else describe(model, description))
 
 
-def _table(data: Any, features: Sequence[Feature], options: Mapping[str, Any]) -> pd.DataFrame:
-    if isinstance(data, str | PathLike):
-        return read_table(data, features=features, **options)
-    if hasattr(data, "toarray"):
-        raise DataError("A sparse matrix's gaps may be zeros or missing; give a dense table.")
+def _with_rows(imported: Imported, rows: _Rows, target: str | None) -> Model:
+    if imported.underscored:
+        imported = with_spaces(imported, rows.as_read.columns)
+    table = rows.table_for(imported.model)
     try:
-        if not isinstance(data, pd.DataFrame):
-            data = data.to_pandas() if hasattr(data, "to_pandas") else data  # Polars and Arrow.
-            data = pd.DataFrame(data).infer_objects()
-    except ValueError, TypeError:
-        raise DataError(f"The data is a {type(data).__name__}; give a table or a path.") from None
-    return data.rename(columns=str)
+        has_gaps = is_sparse(rows.data) and not _stores_zeros(rows.data)
+        model = with_table(imported, table, target, is_sparse=has_gaps)
+    except DataError as error:
+        if encoding := guessed_encoding(table):
+            raise DataError(
+                f"{error} The file is not Unicode and was read as {encoding}; if that is wrong, "
+                "name its encoding with --encoding (encoding=)."
+            ) from None
+        raise
+    if is_sparse(rows.data):
+        check_sparse_rows(imported, model, rows.data)
+    if model.target not in table.columns:  # New cases have no outcomes yet.
+        model = replace(model, target=None)
+    model = with_target(with_checked_scales(model), target)
+    for name in imported.borrowed:
+        model = with_checked_codes(model, name)
+    return model
+
+
+def _stores_zeros(matrix: Any) -> bool:
+    return bool((matrix.tocoo().data == 0).any())
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """The user's data, read no more often than needed."""
+
+    data: Any
+    options: Mapping[str, Any]
+    target: str | None
+
+    @cached_property
+    def as_read(self) -> pd.DataFrame:
+        data = self.data
+        if isinstance(data, str | PathLike):
+            return read_table(data, **self.options)
+        if is_sparse(data):
+            return dense_table(data, 0.0).rename(columns=str)
+        try:
+            if not isinstance(data, pd.DataFrame):
+                data = data.to_pandas() if hasattr(data, "to_pandas") else data  # Polars and Arrow.
+                data = pd.DataFrame(data).infer_objects()
+        except ValueError, TypeError:
+            raise DataError(
+                f"The data is a {type(data).__name__}; give a table or a path."
+            ) from None
+        return data.rename(columns=str)
+
+    def peek(self) -> pd.DataFrame | None:
+        return (
+            None if self.data is None else self.as_read.drop(columns=[self.target], errors="ignore")
+        )
+
+    def table_for(self, model: Model) -> pd.DataFrame:
+        if is_sparse(self.data) and (model.absent is None or _stores_zeros(self.data)):
+            return dense_table(self.data, model.absent).rename(columns=str)
+        if isinstance(self.data, str | PathLike):
+            # A file's "None" or "007" is a label if the model says so.
+            originals = [f for f in expected_originals(model) if f.name != self.target]
+            features = [*model.features, *originals]
+            if any(isinstance(level, str) for feature in features for level in feature.levels[:1]):
+                return read_table(self.data, features=features, **self.options)
+        return self.as_read

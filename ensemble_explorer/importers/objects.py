@@ -51,10 +51,8 @@ _SKOPS_TRUSTED_MODULES = {
 
 def load_pickle(path: Path) -> Any:
     """The object in a pickle or joblib file, whose code this runs."""
-    if find_spec("joblib"):  # It reads plain pickles too.
-        from joblib import load
-    else:
-        from pickle import load
+    from joblib import load  # It reads plain pickles too.
+
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             return load(file)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..model.ensemble import Model
 from ..support.errors import ModelError, listing
+from . import mlflow
 from .catboost import reading as catboost
 from .imported import Imported, Peek, distrusting, unsupported
 from .lightgbm import reading as lightgbm
@@ -17,7 +18,18 @@ from .xgboost.ubjson import parse_ubjson
 
 MAX_FILE_BYTES = 2**31
 
-MODEL_SUFFIXES = (".json", ".ubj", ".txt", ".cbm", ".skops", ".model", ".bst", ".xgb", ".lgb")
+MODEL_SUFFIXES = (
+    ".json",
+    ".ubj",
+    ".txt",
+    ".cbm",
+    ".cb",
+    ".skops",
+    ".model",
+    ".bst",
+    ".xgb",
+    ".lgb",
+)
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
 
 
@@ -41,9 +53,17 @@ def read_object(source: Any, peek: Peek) -> Imported:
 
 def read_file(path: Path, peek: Peek, *, allow_pickle: bool) -> Imported:
     """Import a saved model, going by its contents and not by its name."""
+    name = path.stem
     try:
+        folder = path.parent if path.name == mlflow.MANIFEST else path
+        if (folder / mlflow.MANIFEST).is_file():
+            name, path = folder.resolve().name, mlflow.model_file(folder)
         if not path.is_file():
-            fault = "is not a file" if path.exists() else "does not exist"
+            fault = (
+                "is neither a file nor an MLflow model's folder"
+                if path.exists()
+                else "does not exist"
+            )
             raise ModelError(f"The model {str(path)!r} {fault}; check the path.")
         if (size := path.stat().st_size) > MAX_FILE_BYTES:
             raise ModelError(
@@ -53,7 +73,7 @@ def read_file(path: Path, peek: Peek, *, allow_pickle: bool) -> Imported:
         imported = _read_contents(path, peek, allow_pickle)
     except OSError as error:
         raise ModelError(f"Cannot open {str(path)!r}: {error.strerror}; check the path.") from None
-    return replace(imported, model=replace(imported.model, name=path.stem))
+    return replace(imported, model=replace(imported.model, name=name))
 
 
 def _read_contents(path: Path, peek: Peek, allow_pickle: bool) -> Imported:

@@ -53,11 +53,12 @@ def value_as_missing(model: Model, value: float, codes: dict[int, list[int]]) ->
     """
     start, stop = float(cut_below_float32(value)), float(cut_at_most_float32(np.float32(value)))
     features, sources = list(model.features), []
+    tested = set(np.unique(model.trees.feature).tolist())
     for index, old in enumerate(model.features):
         lookup = np.arange(old.n_segments, dtype=np.int32)
         if old.levels:
-            lookup[np.flatnonzero(np.equal(codes[index], value))] = old.missing_segment
-        elif index in model.trees.feature:
+            lookup[np.flatnonzero(np.equal(codes.get(index, ()), value))] = old.missing_segment
+        elif index in tested:
             features[index] = with_gap(old, start, stop)
             lookup = gap_as_missing(features[index], old, start, stop)
         sources.append((index, lookup))

@@ -12,7 +12,7 @@ BAD_CHILD, REVISITED, TOO_DEEP = -1, -2, -3
 
 @lean_kernel
 def goes_left(trees: Trees, node: int, segment: int) -> bool:
-    """Whether a split sends one segment of its feature to the left."""
+    """Whether a split sends one segment to the left: ``Trees.left_segments(node)[segment]``."""
     split = trees.split[node]
     if trees.kind[node] == IN_SET:
         return (trees.sets[split + (segment >> 3)] >> (segment & 7)) & 1 == 1
@@ -34,12 +34,32 @@ def find_leaf(trees: Trees, node: int, cell: Ints) -> int:
 
 @lean_kernel
 def add_margins(trees: Trees, cells: Ints, margins: Floats) -> None:
-    """Add every tree's leaf to ``margins`` (rows, outputs) for ``cells`` (rows, features)."""
+    """Add every tree's leaf to ``margins`` (rows, outputs) for ``cells`` (rows, features).
+
+    ``margins[r, output[t] + k] += value[leaf(t, r), k]``, in the order of the trees, so that a
+    row's sum does not depend on the rows beside it.
+    """
     for tree in range(len(trees.output)):
         for row in range(len(cells)):
             leaf = find_leaf(trees, trees.roots[tree], cells[row])
             for k in range(trees.width[tree]):
                 margins[row, trees.output[tree] + k] += trees.value[leaf, k]
+
+
+@lean_kernel
+def count_visits(trees: Trees, roots: Ints, cells: Ints, visits: Ints) -> None:
+    """Add to ``visits[n]`` the rows that reach node ``n``, in the trees that start at ``roots``.
+
+    Afterwards a split's count is the sum of its children's.
+    """
+    for root in roots:
+        for row in range(len(cells)):
+            node = root
+            visits[node] += 1
+            while trees.feature[node] != LEAF:
+                left = goes_left(trees, node, cells[row, trees.feature[node]])
+                node = node + 1 if left else trees.right[node]
+                visits[node] += 1
 
 
 def by_column(cells: Ints) -> tuple[Ints, Ints]:
@@ -109,6 +129,8 @@ def preorder(
 ) -> tuple[int, int]:
     """List reachable nodes in preorder, trusting no child index.
 
+    ``order[i]`` is the old place of new node ``i``; a split's left child is then ``i + 1``, and
+    its right child ``new_right[i]``. Each node is listed once, and stays within its own tree.
     Returns the node count, or a negative fault code and the tree at fault.
     """
     seen = np.zeros(len(left), np.bool_)

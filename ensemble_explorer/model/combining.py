@@ -54,6 +54,7 @@ def combine(models: Mapping[str, Model] | Sequence[Model]) -> Model:
         stacked_trees(parts, [len(model.outputs) for model in members]),
         np.concatenate([model.base for model in members]),
         name=" and ".join(dict.fromkeys(model.name for model in members)),
+        absent=members[0].absent if len({str(m.absent) for m in members}) == 1 else None,
         notes=tuple(dict.fromkeys(note for model in members for note in model.notes)),
     )
     if donor is None:

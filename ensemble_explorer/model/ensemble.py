@@ -19,6 +19,7 @@ from .display import summary_html
 from .features import Feature, Point, Segments, Value
 from .grid import MAX_DEPTH
 from .outputs import JOINT_LINKS, Output
+from .sparse import dense_table, is_sparse
 from .trees import Trees
 
 T = TypeVar("T")
@@ -53,6 +54,8 @@ class Model:
     adapt : callable, optional
         Derives the features' columns from a table that has them in another form, such as
         one column per category.
+    absent : float or None
+        What a sparse matrix's gaps are to the source library: 0, or NaN for missing.
     """
 
     features: tuple[Feature, ...]
@@ -64,6 +67,7 @@ class Model:
     target: str | None = None
     notes: tuple[str, ...] = ()
     adapt: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+    absent: float | None = 0.0
 
     def __post_init__(self) -> None:
         if len(self._positions) < len(self.features):
@@ -181,13 +185,16 @@ class Model:
 
     def cells(self, rows: Any) -> Segments:
         """The cell of each row of a table, shape (rows, features)."""
-        frame = self._table(rows)
+        frame = self.table(rows)
         cells = np.empty((len(frame), len(self.features)), np.int32)
         for index, feature in enumerate(self.features):
             cells[:, index] = feature.segments(frame[feature.name])
         return cells
 
-    def _table(self, rows: Any) -> pd.DataFrame:
+    def table(self, rows: Any) -> pd.DataFrame:
+        """Rows in any form that `predict` takes, as a table with a column for each feature."""
+        if is_sparse(rows):
+            rows = dense_table(rows, self.absent)
         if isinstance(rows, Mapping | pd.Series):
             rows = [self.parse_point(rows)]
         frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
@@ -221,7 +228,7 @@ class Model:
 
         Parameters
         ----------
-        rows : DataFrame, 2-D array, point or list of points
+        rows : DataFrame, 2-D array, sparse matrix, point or list of points
             Columns are matched by name; an array's are taken in the model's order.
 
         Returns
@@ -233,7 +240,7 @@ class Model:
 
     def with_data(self, rows: pd.DataFrame) -> Self:
         """This model with real rows, which also set each feature's range."""
-        frame = self._table(rows)
+        frame = self.table(rows)
         if frame.empty:
             raise DataError("The table has no rows; give one with data, or none.")
         others = [name for name in frame.columns.unique() if name not in self._positions]

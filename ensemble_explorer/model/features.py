@@ -149,6 +149,8 @@ class Feature:
             np.array([first - 1.5 * margin, last + margin / 2]),
             np.array([first - margin / 2, last + 1.5 * margin]),
         )
+        if self.whole:
+            low, high = min(np.ceil(low), np.ceil(first) - 1), max(np.floor(high), np.ceil(last))
         return float(low), float(high)
 
     @cached_property

@@ -1,5 +1,7 @@
 """What really happened in each row, on the scale of a model's predictions."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,10 @@ from ..support.numbers import Floats
 from .ensemble import Model
 from .features import Value
 from .labels import label_key
-from .outputs import SPREADS
+from .outputs import OUTCOME_SCALES, SPREADS
+
+# How importers name the classes of a model that answers several questions.
+_OF_SEVERAL = re.compile(r"label \d+|target \d+: .*")
 
 
 def outcomes_of(model: Model, output: int, rows: pd.DataFrame | None = None) -> Floats | None:
@@ -28,6 +33,9 @@ def outcomes_of(model: Model, output: int, rows: pd.DataFrame | None = None) -> 
         numbers = np.array([label_key(label) == label_key(level) for label in labels], np.float64)
     else:
         numbers = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(np.float64)
+        if scale := model.output_info[output].scale:
+            with np.errstate(all="ignore"):
+                numbers = OUTCOME_SCALES[scale](numbers)
     outcomes = np.append(np.where(np.isfinite(numbers), numbers, np.nan), np.nan)[codes]
     return None if np.isnan(outcomes).all() else outcomes
 
@@ -39,7 +47,7 @@ def outcome_column(model: Model, output: int) -> str | None:
         return outputs[output].column
     is_one_question = (
         len(outputs) == 1
-        or all(other.probability and not other.name.startswith("label ") for other in outputs)
+        or all(other.probability and not _OF_SEVERAL.fullmatch(other.name) for other in outputs)
         or outputs[0].name.startswith("quantile")
         or outputs[-1].name in SPREADS
     )

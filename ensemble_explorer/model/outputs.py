@@ -37,6 +37,16 @@ LINKS: dict[Link, Callable[[Floats], Floats]] = {
 }
 JOINT_LINKS = ("softmax", "sorted")
 
+# What a column of outcomes may have gone through before training, with how that is written.
+OUTCOME_SCALES: dict[str, Callable[[Floats], Floats]] = {
+    "log({})": np.log,
+    "log(1 + {})": np.log1p,
+    "log10({})": np.log10,
+    "log2({})": np.log2,
+    "sqrt({})": np.sqrt,
+    "exp({})": np.exp,
+}
+
 # Outputs that say how uncertain another one is. No column holds their outcomes.
 SPREADS = ("variance", "log variance")
 
@@ -60,6 +70,8 @@ class Output:
         The column of real outcomes, where the model's ``target`` does not say it.
     level : optional
         For a class, its label in that column, where the name does not say it.
+    scale : str or None
+        The key in ``OUTCOME_SCALES`` of what turns that column into the predicted quantity.
     """
 
     name: str
@@ -70,6 +82,7 @@ class Output:
     unit: str = ""
     column: str | None = None
     level: Any = None
+    scale: str | None = None
 
     @property
     def title(self) -> str:

@@ -15,10 +15,11 @@ import pandas as pd
 
 from ...model.features import Feature, Value
 from ...model.grid import MAX_FEATURES, MAX_NODES, RawTrees
+from ...model.labels import label_key
 from ...model.outputs import Link, Output
-from ...support.errors import ModelError
+from ...support.errors import DataError, ModelError, listing
 from ...support.numbers import Floats
-from ..columns import named_columns
+from ..columns import guessed_encoding, named_columns
 from ..imported import (
     Imported,
     LeftSegments,
@@ -31,6 +32,7 @@ from ..imported import (
     damaged,
     distrusting,
     label_outputs,
+    own_predict,
     plain_labels,
     unfitted,
     unknown_objective,
@@ -55,6 +57,7 @@ _PLAIN_LOSSES = {
     *("QueryRMSE", "QuerySoftMax", "QueryCrossEntropy", "GroupQuantile"),
     *("StochasticFilter", "StochasticRank"),
 }
+_TRUTH_HASHES = {"0": 2856682258, "1": 1121341681, "False": 2929637040, "True": 1020970795}
 _CONVERT = (
     "import sys, catboost; "
     "catboost.CatBoost().load_model(sys.argv[1]).save_model(sys.argv[2], format='json')"
@@ -71,12 +74,11 @@ def read_live(source: Any, peek: Peek) -> Imported:
     is_raw = not hasattr(source, "score")
     imported = _read(_export(source), peek, is_raw=is_raw)
 
-    def predict(rows: pd.DataFrame) -> Any:
+    def inputs(rows: pd.DataFrame) -> Any:
         texts = {f.name: rows[f.name].map(_text) for f in imported.model.features if f.levels}
-        table = rows.assign(**texts).set_axis(source.feature_names_, axis=1)
-        return getattr(source, "predict_proba", source.predict)(table)
+        return rows.assign(**texts).set_axis(source.feature_names_, axis=1)
 
-    return replace(imported, predict=predict)
+    return replace(imported, predict=own_predict(source), inputs=inputs)
 
 
 def read_document(document: Document, peek: Peek) -> Imported:
@@ -86,8 +88,8 @@ def read_document(document: Document, peek: Peek) -> Imported:
 
 
 def read_binary(path: Path, peek: Peek) -> Imported:
-    """Import a .cbm file. CatBoost reads it in another process, where damage harms nobody."""
-    _require_catboost("Reading a .cbm file")
+    """Import a binary file. CatBoost reads it in another process, where damage harms nobody."""
+    _require_catboost(f"Reading {path.name!r}")
     with TemporaryDirectory() as folder:
         exported = Path(folder, "model.json")
         command = [sys.executable, "-P", "-c", _CONVERT, str(path.resolve()), str(exported)]
@@ -209,7 +211,15 @@ def _categories(
         levels = seen.get(index) or tuple(
             sorted(text for text, code in hashes.items() if code in tested or len(places) == 1)
         )
-        codes = [hashes[_text(level)] for level in levels]
+        if index in seen and all(label_key(label) in (0, 1) for label in levels):
+            levels = _truth_values(levels, tested)
+        codes = [hashes.get(_text(level)) or _TRUTH_HASHES[_text(level)] for level in levels]
+        is_misread = table is not None and guessed_encoding(table) and not tested <= {*codes}
+        if is_misread and not all(str(level).isascii() for level in levels):
+            raise DataError(
+                f"The model tests a label of {names[index]!r} that is not among "
+                f"{listing(levels, 4)}; spell them as in training."
+            )
         if tested and tested.isdisjoint(codes):
             raise ModelError(
                 f"CatBoost does not save the labels of {names[index]!r}; give the training data "
@@ -226,13 +236,22 @@ def _categories(
     return found
 
 
+def _truth_values(labels: tuple[Value, ...], tested: set[float]) -> tuple[Value, ...]:
+    """Yes and no as they were in training, since a file does not tell True from "True"."""
+    for spell in (lambda label: label, lambda label: bool(label_key(label)), str):
+        if any(_TRUTH_HASHES.get(_text(spell(label))) in tested for label in labels):
+            return tuple(map(spell, labels))
+    return labels
+
+
 def _labels(column: pd.Series) -> tuple[Value, ...]:
     return plain_labels(column.astype("category").cat.categories)
 
 
 def _text(label: Value) -> str:
     """A label as CatBoost hashes it."""
-    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+    is_whole = isinstance(label, int | float) and label % 1 == 0  # True is "1".
+    return str(int(label)) if is_whole else str(label)
 
 
 def _hashes(texts: Iterable[str]) -> dict[str, int]:

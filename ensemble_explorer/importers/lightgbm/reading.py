@@ -2,10 +2,10 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
 from ...model.ensemble import Model
@@ -28,6 +28,7 @@ from ..imported import (
     damaged,
     distrusting,
     feature_names,
+    own_predict,
     unfitted,
     unknown_objective,
     value_outputs,
@@ -76,12 +77,13 @@ def read_live(source: Any, peek: Peek) -> Imported:
         )
     booster = source.booster_ if is_estimator else source
     imported, codes = _read(booster.model_to_string(), peek, getattr(source, "classes_", None))
+    features = imported.model.features
+    # LightGBM pairs a frame's categories with its lists of labels by position.
+    labelled = [feature for feature in features if feature.levels and feature.codes_above is None]
+    takes_frame = imported.named and len(labelled) == len(booster.pandas_categorical or ())
 
-    def predict(rows: pd.DataFrame) -> Any:
-        matrix = coded_matrix(imported.model.features, rows, codes)
-        return getattr(source, "predict_proba", source.predict)(matrix)
-
-    return replace(imported, predict=predict)
+    inputs = None if takes_frame else partial(coded_matrix, features, codes)
+    return replace(imported, predict=own_predict(source), inputs=inputs)
 
 
 def read_text(text: str, peek: Peek) -> Imported:
@@ -145,8 +147,20 @@ def _read(text: str, peek: Peek, classes: Any) -> tuple[Imported, dict[int, list
         goes_left[zero_is_missing, 0] = goes_left[zero_is_missing, -1]
         left_segments.update(zip(splits.tolist(), goes_left, strict=True))
     model = _assemble(replace(raw, left_segments=left_segments), kind, features, outputs)
+    model = _with_flags(model, ranges)
     named = names != [f"Column_{index}" for index in range(len(names))]
     return Imported(model, named=named, underscored=True), codes
+
+
+def _with_flags(model: Model, ranges: list[str]) -> Model:
+    """A feature that ran from 0 to 1, and is only ever tested for being 0, is a yes or no."""
+    features = (
+        replace(feature, whole=True)
+        if text == "[0:1]" and not feature.levels and (np.abs(feature.cuts) < 1e-30).all()
+        else feature
+        for feature, text in zip(model.features, ranges, strict=True)
+    )
+    return replace(model, features=tuple(features))
 
 
 def _outputs(header: Section, classes: Any) -> tuple[tuple[Output, ...], float]:

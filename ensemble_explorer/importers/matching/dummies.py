@@ -13,12 +13,10 @@ from ...model.ensemble import Model
 from ...model.features import Feature, Value
 from ...model.grid import regrid
 from ...support.errors import DataError, listing
-from ..columns import label_key
-from ..imported import plain_labels
 
 _SEPARATORS = "_=.:- "
 _SEPARATOR = re.compile(f"[{re.escape(_SEPARATORS)}]")
-_MISSING_SUFFIXES = ("nan", "<NA>", "NaT")
+MISSING_SUFFIXES = ("nan", "<NA>", "NaT")
 _FLAG_PREFIXES = {"is", "has", "flag", "was", "can"}
 
 # Rows in which independent flags would be expected to meet, before never meeting counts.
@@ -38,16 +36,28 @@ class DummyGroup:
     levels : tuple
     columns : mapping of column to the level that switches it on; NaN for a missing value
     baseline : the level of a row in which no column is on, or NaN
+    missing_labels : labels that were read as missing when the columns were made
     """
 
     name: str
     levels: tuple[Value, ...]
     columns: Mapping[str, Value]
     baseline: Value = np.nan
+    missing_labels: tuple[Value, ...] = ()
+
+    def flags(self, labels: pd.Series) -> Flags:
+        """The columns, for rows with these labels."""
+        gaps = (labels.isna() | labels.isin(self.missing_labels)).to_numpy(bool)
+        codes, found = pd.factorize(labels)
+        places = {label: code for code, label in enumerate(found)}
+        return {
+            name: gaps if pd.isna(label) else codes == places.get(label, len(found))
+            for name, label in self.columns.items()
+        }
 
     def labels(self, table: pd.DataFrame) -> pd.Series:
         """The category of each row of a table that has these columns."""
-        flags = _flags(table, list(self.columns))
+        flags = flags_of(table, list(self.columns))
         is_on = np.column_stack([np.zeros(len(table), bool), *flags.values()])
         if len(flags) < len(self.columns) or (is_on.sum(axis=1) > 1).any():
             raise DataError(
@@ -58,15 +68,14 @@ class DummyGroup:
         return pd.Series(choices[is_on.argmax(axis=1)], table.index).infer_objects()
 
 
-def find_groups(model: Model, table: pd.DataFrame) -> list[DummyGroup]:
-    """The model's dummy columns, going by the original columns or else by the dummies' values."""
-    names = [feature.name for feature in model.features if _could_be_dummy(feature)]
-    flags = _flags(table, [name for name in names if name in table])
-    unmatched = [name for name in names if name not in table or name in flags]
-    groups = list(_from_originals(unmatched, table, flags, set(model.names)))
-    for group in groups:
-        for name in group.columns:
-            flags.pop(name, None)
+def groups_from_flags(
+    model: Model, table: pd.DataFrame, found: Sequence[DummyGroup]
+) -> list[DummyGroup]:
+    """The dummy columns that their own values give away, apart from those already found."""
+    grouped = {name for group in found for name in group.columns}
+    names = [feature.name for feature in model.features if could_be_dummy(feature)]
+    flags = flags_of(table, [name for name in names if name in table and name not in grouped])
+    groups = []
     taken = {*table.columns, *model.names}
     for members in _exclusive_sets(flags, model.names) if len(table) > 1 else ():
         group = _from_flags({name: flags[name] for name in members})
@@ -77,61 +86,27 @@ def find_groups(model: Model, table: pd.DataFrame) -> list[DummyGroup]:
     return groups
 
 
-def _could_be_dummy(feature: Feature) -> bool:
+def could_be_dummy(feature: Feature) -> bool:
+    """Whether the splits suit a column of zeros and ones. A sparse one is split just above 2."""
     return not feature.levels and bool((np.abs(feature.cuts - 0.5) < 2).all())
 
 
-def _flags(table: pd.DataFrame, names: Sequence[str]) -> Flags:
+def flags_of(table: pd.DataFrame, names: Sequence[str]) -> Flags:
     """Those of these columns that hold only zeros and ones."""
     flags = {}
     for name in names:
         column = table[name]
-        if column.head(100).isin([0, 1, False, True]).all() and not column.hasnans:
-            is_on = (column == 1).to_numpy(bool)
-            if (is_on | (column == 0).to_numpy(bool)).all():
+        if not column.hasnans and all(value in (0, 1) for value in column.head(100).tolist()):
+            values = column.to_numpy()
+            if ((is_on := values == 1) | (values == 0)).all():
                 flags[name] = is_on
     return flags
 
 
-def _splits(name: str) -> Iterator[tuple[str, str]]:
+def splits_of(name: str) -> Iterator[tuple[str, str]]:
     """Each way to read a name as a prefix and a label, the shortest prefix first."""
     for match in _SEPARATOR.finditer(name, 1):
         yield name[: match.start()], name[match.end() :]
-
-
-def _suffix_key(label: Value) -> str | float:
-    return label_key(str(label).replace("_", " "))  # LightGBM rewrites the spaces.
-
-
-def _from_originals(
-    names: Sequence[str], table: pd.DataFrame, flags: Flags, features: set[str]
-) -> Iterator[DummyGroup]:
-    originals = {name.replace(" ", "_"): name for name in table.columns if name not in features}
-    suffixes: dict[str, dict[str, str]] = defaultdict(dict)
-    for name in names:
-        for prefix, suffix in reversed(list(_splits(name))):
-            if original := originals.get(prefix.replace(" ", "_")):
-                suffixes[original][name] = suffix
-                break
-    for original, members in suffixes.items():
-        column = table[original]
-        seen = plain_labels(column.astype("category").cat.categories)
-        by_key = {_suffix_key(label): label for label in seen}
-        columns = {
-            name: np.nan if suffix in _MISSING_SUFFIXES else by_key.get(_suffix_key(suffix), suffix)
-            for name, suffix in members.items()
-        }
-        # Where the table has the dummies too, they must be the original's.
-        columns = {
-            name: label
-            for name, label in columns.items()
-            if name not in flags or np.array_equal(flags[name], column.isin([label]))
-        }
-        known = [label for label in columns.values() if not pd.isna(label)]
-        if not set(known).isdisjoint(seen):
-            dropped = [label for label in seen if label not in known]
-            baseline = dropped[0] if len(dropped) == 1 else np.nan
-            yield DummyGroup(original, tuple(dict.fromkeys([*seen, *known])), columns, baseline)
 
 
 def _exclusive_sets(flags: Flags, order: Sequence[str]) -> Iterator[list[str]]:
@@ -139,7 +114,7 @@ def _exclusive_sets(flags: Flags, order: Sequence[str]) -> Iterator[list[str]]:
     position = {name: index for index, name in enumerate(order)}
     families: dict[str, list[str]] = defaultdict(list)
     for name in flags:
-        for prefix, _ in _splits(name):
+        for prefix, _ in splits_of(name):
             families[prefix].append(name)
     # Twice, because `heating_gas` shows as a dummy only once `heating_quality_good` has gone.
     for prefix in 2 * sorted(families, key=len):
@@ -188,12 +163,12 @@ def _complete_runs(flags: Flags, position: Mapping[str, int]) -> Iterator[list[s
 
 def _from_flags(flags: Flags) -> DummyGroup:
     first = next(iter(flags))
-    shared = [{name[: len(p) + 1] for p, label in _splits(name) if label} for name in flags]
+    shared = [{name[: len(p) + 1] for p, label in splits_of(name) if label} for name in flags]
     prefixes = [start[:-1] for start in set.intersection(*shared)]
     # Labels may share a first word themselves, but rarely one that ends in an underscore.
     prefix = max(prefixes, key=lambda p: (first[len(p)] in "_=", len(p)), default="")
     suffixes = {name: name[len(prefix) + 1 :] if prefix else name for name in flags}
-    columns = {name: np.nan if s in _MISSING_SUFFIXES else s for name, s in suffixes.items()}
+    columns = {name: np.nan if s in MISSING_SUFFIXES else s for name, s in suffixes.items()}
     levels = tuple(label for label in columns.values() if isinstance(label, str))
     name = prefix.rstrip(_SEPARATORS) or " / ".join([*levels[:3], *["…"] * (len(levels) > 3)])
     if np.logical_or.reduce(list(flags.values())).all():
@@ -216,7 +191,10 @@ def merge_groups(model: Model, groups: Sequence[DummyGroup]) -> Model:
             new, lookup = old, np.arange(old.n_segments, dtype=np.int32)
         else:
             new = features.get(group.name) or Feature(
-                group.name, levels=group.levels, accepts_unseen=True
+                group.name,
+                levels=group.levels,
+                accepts_unseen=True,
+                missing_labels=group.missing_labels,
             )
             lookup = np.full(new.n_segments, old.segment(0), np.int32)
             lookup[new.segment(group.columns[old.name])] = old.segment(1)

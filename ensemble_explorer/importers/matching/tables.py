@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,13 @@ from ...model.ensemble import Model
 from ...model.features import Feature
 from ...model.grid import coarser_segments, regrid
 from ...support.errors import DataError, listing
-from ..columns import as_levels
+from ..checking import check_real_rows
+from ..columns import as_levels, guessed_encoding
 from ..imported import Imported
-from .dummies import DummyGroup, find_groups, merge_groups
+from .dummies import DummyGroup, groups_from_flags, merge_groups
+from .originals import groups_from_originals
 from .targets import explained_share, sampled
+from .zeros import with_zeros_as_trained
 
 _MAX_CANDIDATES = 12
 _ENOUGH_ROWS = 30
@@ -54,7 +58,16 @@ class Adapter:
 def without_table(imported: Imported) -> Model:
     """The model on its own, ready to predict for tables as its library would take them."""
     model = imported.model
-    return replace(model, adapt=Adapter(model.names, model.names, by_position=not imported.named))
+    # A yes or no is split half-way or, by XGBoost's histograms, at the yes.
+    middles = (1.0,) if imported.absent_is_missing else (0.5, 1.0)
+    features = tuple(
+        replace(f, whole=True)
+        if len(f.cuts) == 1 and any(-1e-6 < f.cuts[0] - m < 1e-6 * (m < 1) for m in middles)
+        else f
+        for f in model.features
+    )
+    adapter = Adapter(model.names, model.names, by_position=not imported.named)
+    return replace(model, features=features, adapt=adapter)
 
 
 def with_spaces(imported: Imported, columns: Iterable[str]) -> Imported:
@@ -62,36 +75,64 @@ def with_spaces(imported: Imported, columns: Iterable[str]) -> Imported:
     found = match_names(imported.model.names, columns)
     spaced = {name: column for name, column in found.items() if column.replace(" ", "_") == name}
     names = [spaced.get(name, name) for name in imported.model.names]
-    return replace(imported, model=_named(imported.model, names))
+
+    def inputs(rows: pd.DataFrame) -> Any:
+        return imported.as_trained(rows.set_axis(imported.model.names, axis=1))
+
+    return replace(imported, model=_named(imported.model, names), inputs=imported.inputs and inputs)
 
 
-def with_table(imported: Imported, table: pd.DataFrame, target: str | None) -> Model:
-    """The model with real rows, named and grouped as the table shows."""
+def with_table(
+    imported: Imported, table: pd.DataFrame, target: str | None, *, is_sparse: bool = False
+) -> Model:
+    """The model with real rows, named and grouped as the table shows.
+
+    ``is_sparse`` says that the table's zeros were the gaps of a sparse matrix.
+    """
     model = imported.model
     if table.empty:
         raise DataError("The table has no rows; give one with data, or none.")
     if table.columns.has_duplicates:
         twice = listing(table.columns[table.columns.duplicated()].unique())
         raise DataError(f"The table has several columns named {twice}; keep one of each.")
+    is_guessed = guessed_encoding(table) is not None
     known = model.adapt if isinstance(model.adapt, Adapter) else Adapter(model.names, model.names)
-    table = replace(known, by_position=False)(table)
+    # Before names are matched loosely, which would take `job` for the dummy `job_?`.
+    groups = list(groups_from_originals(model, table)) if imported.named else []
+    grouped = {name for group in groups for name in group.columns}
+    others = tuple(name for name in known.names if name not in grouped)
+    table = Adapter((*others, *(g.name for g in groups)), known.in_order, known.groups)(table)
     if not imported.named and len(match_names(model.names, table.columns)) < len(model.names):
         model = _named(model, _columns_in_order(model, table, target))
         known = Adapter(model.names, model.names)
-    if groups := find_groups(model, table):
-        model = merge_groups(model, groups)
-    adapter = Adapter(model.names, known.in_order, (*known.groups, *groups))
-    table = adapter(table)
     for feature in model.features:
-        if feature.name in table:
+        if feature.name in table and feature.name not in grouped:
             _check_column(feature, table[feature.name])
     relabelled = {
-        feature.name: as_levels(feature, table[feature.name])
+        feature.name: as_levels(feature, table[feature.name], strictly=is_guessed)
         for feature in model.features
         if feature.levels and feature.name in table
     }
     table = pd.DataFrame({**dict(table.items()), **relabelled}, copy=False)
+    if imported.predict is not None or imported.absent_is_missing:
+        rows = _library_rows(model, groups, sampled(table))
+        check_real_rows(imported, rows)
+        if imported.absent_is_missing:
+            model = with_zeros_as_trained(model, rows, is_sparse=is_sparse)
+    if groups := groups + groups_from_flags(model, table, groups):
+        model = merge_groups(model, groups)
+    adapter = Adapter(model.names, known.in_order, (*known.groups, *groups))
+    table = adapter(table)
     return replace(_with_all_codes(model, table), adapt=adapter).with_data(table)
+
+
+def _library_rows(model: Model, groups: list[DummyGroup], table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that the source library takes, in its order."""
+    flags = {name: on for group in groups for name, on in group.flags(table[group.name]).items()}
+    table = pd.concat(
+        [table.drop(columns=[*flags], errors="ignore"), pd.DataFrame(flags, table.index)], axis=1
+    )
+    return replace(model, adapt=None).table(table)[list(model.names)]
 
 
 def _check_column(feature: Feature, column: pd.Series) -> None:
@@ -150,7 +191,8 @@ def _misses_every_cut(feature: Feature, column: pd.Series) -> bool:
         return False
     numbers = pd.Series(feature.numbers(column))
     low, high = numbers.min(), numbers.max()
-    return bool(low < high and (high < feature.cuts[0] or low > feature.cuts[-1]))
+    # A sparse matrix's splits may lie outside the values, to tell them all from its gaps.
+    return bool(low < high and low != 0 and (high < feature.cuts[0] or low > feature.cuts[-1]))
 
 
 def _without_target(model: Model, table: pd.DataFrame) -> list[str] | None:
@@ -161,7 +203,7 @@ def _without_target(model: Model, table: pd.DataFrame) -> list[str] | None:
     for name in names if len(names) <= _MAX_CANDIDATES else (names[0], names[-1]):
         rows = sample.drop(columns=name).set_axis(model.names, axis=1)
         try:
-            shares[name] = explained_share(model, model.predict(rows), sample[name])
+            shares[name] = explained_share(model.output_info, model.predict(rows), sample[name])
         except DataError:
             continue
     best = max(shares, key=shares.__getitem__, default=None)

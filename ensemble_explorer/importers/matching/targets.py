@@ -11,9 +11,13 @@ from ...model.ensemble import Model
 from ...model.features import Value
 from ...model.labels import label_key
 from ...model.outcomes import outcome_column
+from ...model.outputs import OUTCOME_SCALES, Output
 from ...support.errors import DataError, suggestion
 from ...support.numbers import Floats
 from ..imported import UNNAMED_OUTPUT, plain_labels
+from .scales import outcome_scale, with_outcome_scale
+
+Outputs = tuple[Output, ...]
 
 _SAMPLE = 2_000
 _MAX_CANDIDATES = 200
@@ -41,42 +45,54 @@ def with_target(model: Model, target: str | None) -> Model:
         target = found[target]
     elif model.target is not None or not others:
         return model
-    sample = sampled(model.data)
-    predictions = model.predict(sample).reshape(len(sample), -1)
+    step = -(-len(model.data) // _SAMPLE)
+    sample = model.data[others[:_MAX_CANDIDATES] if target is None else [target]].iloc[::step]
+    predictions = model.apply_link(model.margins(model.data_cells[::step]))
+    outputs = tuple(replace(output, scale=None) for output in model.output_info)
     if outcome_column(replace(model, target="any"), 0) is None:
-        return _with_column_per_output(model, predictions, sample[others], target)
+        located = _with_own_columns(model.output_info, predictions, model.data[others].iloc[::step])
+        return replace(model, output_info=located, target=target)
     if target is None:
-        shares = {
-            n: explained_share(model, predictions, sample[n]) for n in others[:_MAX_CANDIDATES]
-        }
+        shares = {name: explained_share(outputs, predictions, sample[name]) for name in sample}
+        if not any(shares.values()):
+            shares = {name: _share_rescaled(outputs, predictions, sample[name]) for name in sample}
         # A model's file is often named after what it predicts.
         target = max(shares, key=lambda name: shares[name] * (1 + 99 * (name == model.name)))
         if shares[target] <= 0:
             return model
-    classes = _classes(model, predictions, sample[target])
-    return _named_outputs(model, target, classes)
+    classes = _classes(outputs, predictions, sample[target])
+    model = _named_outputs(replace(model, output_info=outputs), target, classes)
+    return with_outcome_scale(model, predictions, sample[target])
 
 
-def _with_column_per_output(
-    model: Model, predictions: Floats, candidates: pd.DataFrame, target: str | None
-) -> Model:
+def _share_rescaled(outputs: Outputs, predictions: Floats, column: pd.Series) -> float:
+    scale = outcome_scale(outputs, predictions, column)
+    if scale is None:
+        return 0.0
+    return explained_share(outputs, predictions, OUTCOME_SCALES[scale](column.astype(float)))
+
+
+def _with_own_columns(outputs: Outputs, predictions: Floats, table: pd.DataFrame) -> Outputs:
     """For several targets: each output takes the column that it explains best, if any."""
-    outputs, shares = list(model.output_info), {}
-    for index in range(len(outputs)):
-        alone = _alone(model, index)
-        for name in candidates.columns[:_MAX_CANDIDATES]:
-            shares[index, name] = explained_share(alone, predictions[:, index], candidates[name])
-    for index, name in sorted(shares, key=shares.__getitem__, reverse=True):
-        is_free = outputs[index].column is None and all(o.column != name for o in outputs)
-        if shares[index, name] > 0 and is_free:
-            classes = _classes(_alone(model, index), predictions[:, [index]], candidates[name])
-            outputs[index] = replace(outputs[index], column=name, level=classes and classes[1])
-    return replace(model, output_info=tuple(outputs), target=target)
-
-
-def _alone(model: Model, index: int) -> Model:
-    output = replace(model.output_info[index], name="1")
-    return replace(model, output_info=(output,), base=model.base[[index]])
+    matches = []
+    for index, output in enumerate(outputs[:_MAX_CANDIDATES]):
+        alone, own = (replace(output, name="1"),), predictions[:, [index]]
+        shown = label_key(output.name.rpartition(": ")[2])
+        for name in table.columns[:_MAX_CANDIDATES] if output.column is None else ():
+            column, level = table[name], None
+            if output.probability:
+                classes = _classes(alone, own, column) or (None, None)
+                level = next((x for x in column.unique() if label_key(x) == shown), classes[1])
+                column = column.isin([level]).astype(float).where(column.notna())
+            matches.append((explained_share(alone, own, column), index, name, level))
+    located = list(outputs)
+    for share, index, name, level in sorted(matches, key=lambda match: -match[0]):
+        is_free = all((output.column, output.level) != (name, level) for output in located)
+        if share > 0 and is_free and located[index].column is None:
+            located[index] = replace(located[index], column=name, level=level)
+            if located[index].title.startswith(UNNAMED_OUTPUT) and level is None:
+                located[index] = replace(located[index], label=name)
+    return tuple(located)
 
 
 def sampled(table: pd.DataFrame) -> pd.DataFrame:
@@ -96,44 +112,44 @@ def with_class_titles(model: Model) -> Model:
     return model if outputs == model.output_info else replace(model, output_info=outputs)
 
 
-def explained_share(model: Model, predictions: Floats, column: pd.Series) -> float:
+def explained_share(outputs: Outputs, predictions: Floats, column: pd.Series) -> float:
     """How much of a column the predictions explain; zero unless it looks like their target."""
     known = column.notna().to_numpy()
     predictions, column = predictions.reshape(len(column), -1)[known], column[known]
     if len(column) < _ENOUGH_ROWS or column.nunique() < 2:
         return 0.0
     with np.errstate(all="ignore"):
-        if classes := _classes(model, predictions, column):
-            truth = np.column_stack([column == label for label in classes[-len(model.outputs) :]])
+        if classes := _classes(outputs, predictions, column):
+            truth = np.column_stack([column == label for label in classes[-len(outputs) :]])
             pairs = zip(truth.T.astype(float), predictions.T, strict=True)
             correlations = np.nan_to_num([np.corrcoef(*pair)[0, 1] for pair in pairs])
             share = float(np.mean(correlations.clip(0) ** 2))
             return share if share >= _LEAST_SQUARED_CORRELATION else 0.0
-        if _is_classifier(model) or not pd.api.types.is_numeric_dtype(column.dtype):
+        if _is_classifier(outputs) or not pd.api.types.is_numeric_dtype(column.dtype):
             return 0.0
         outcomes = column.to_numpy(np.float64)
         misses = (outcomes[:, None] - predictions) / outcomes.std()
         errors, bias = (misses**2).mean(axis=0), np.abs(misses.mean(axis=0)).min()
-    is_one_quantity = len(errors) == 1 or model.outputs[0].startswith("quantile")
+    is_one_quantity = len(errors) == 1 or outputs[0].name.startswith("quantile")
     if not is_one_quantity or not (errors.min() <= 1 - _LEAST_R2 and bias <= _MOST_BIAS):
         return 0.0
     is_stored_prediction = errors.min() < 1e-4 and _PREDICTION.search(str(column.name))
     return 0.0 if is_stored_prediction else float(1 - errors.min())
 
 
-def _is_classifier(model: Model) -> bool:
-    return all(output.probability for output in model.output_info)
+def _is_classifier(outputs: Outputs) -> bool:
+    return all(output.probability for output in outputs)
 
 
-def _classes(model: Model, predictions: Floats, column: pd.Series) -> tuple[Value, ...] | None:
+def _classes(outputs: Outputs, predictions: Floats, column: pd.Series) -> tuple[Value, ...] | None:
     """A column's labels in the order of the model's classes, if they can be its classes."""
-    count = max(len(model.outputs), 2)
-    if not _is_classifier(model) or column.nunique() != count:
+    count = max(len(outputs), 2)
+    if not _is_classifier(outputs) or column.nunique() != count:
         return None
     codes, found = pd.factorize(column, sort=True)
     labels = plain_labels(found)
     by_key = {label_key(label): label for label in labels}
-    own = [label_key(name) for name in model.outputs]
+    own = [label_key(output.name) for output in outputs]
     is_coded = own == list(range(count))[-len(own) :]
     if all(key in by_key for key in own) and (not is_coded or by_key.keys() == {*range(count)}):
         return (*(label for key, label in by_key.items() if key not in own), *map(by_key.get, own))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import compose, feature_selection, impute, pipeline, preprocessing
+from sklearn import compose, feature_extraction, feature_selection, impute, pipeline, preprocessing
 
 from ...model.features import Value, is_missing
 from ...support.errors import ModelError
@@ -91,6 +91,7 @@ class Tracer:
             return [new for _, inner in step.transformer_list for new in self.trace(inner, columns)]
         if isinstance(step, compose.ColumnTransformer):
             _require_positive(step.transformer_weights)
+            # No public attribute resolves names, masks and selectors to positions.
             places = step._transformer_to_input_indices
             return [
                 new
@@ -129,6 +130,8 @@ def _through(step: Any, columns: list[Lineage]) -> list[Lineage]:
             for column, edges in zip(columns, step.bin_edges_, strict=True)
             for _ in edges[1:]
         ]
+    if takes_records(step):
+        return _vectorized(step, columns)
     if kind in _ENCODERS:
         return list(_encoded(step, columns))
     if kind is impute.SimpleImputer:
@@ -140,9 +143,26 @@ def _through(step: Any, columns: list[Lineage]) -> list[Lineage]:
     raise unknown_step(step)
 
 
-def is_known(step: Any) -> bool:
-    """Whether a step comes from scikit-learn itself."""
-    return type(step).__module__.startswith("sklearn.")
+def takes_records(step: Any) -> bool:
+    """Whether a step is a fitted DictVectorizer, which takes a dict for each row."""
+    return type(step) is feature_extraction.DictVectorizer and hasattr(step, "vocabulary_")
+
+
+def record_fields(step: Any) -> dict[str, list[str]]:
+    """The keys that a DictVectorizer met, each with its labels; a number has none."""
+    fields: dict[str, list[str]] = {}
+    for name in step.feature_names_:
+        key, is_label, label = name.partition(step.separator)
+        fields.setdefault(key, []).extend([label] if is_label else [])
+    return fields
+
+
+def _vectorized(step: Any, columns: list[Lineage]) -> list[Lineage]:
+    made = {
+        key: replace(column, categories=tuple(labels), rescaled=True) if labels else column
+        for (key, labels), column in zip(record_fields(step).items(), columns, strict=True)
+    }
+    return [made[name.partition(step.separator)[0]] for name in step.feature_names_]
 
 
 def unknown_step(step: Any) -> ModelError:
@@ -162,7 +182,7 @@ def _rescaled(column: Lineage, floor: float) -> Lineage:
 
 def _encoded(step: Any, columns: list[Lineage]) -> Iterable[Lineage]:
     if isinstance(step, preprocessing.OneHotEncoder):
-        widths = step._n_features_outs
+        widths = step._n_features_outs  # Nothing public counts dropped and infrequent labels.
     else:
         per_class = getattr(step, "target_type_", None) == "multiclass"
         widths = [len(step.classes_) if per_class else 1] * len(columns)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ...model.features import Value
+from ..imported import as_category
+from .lineage import takes_records
 
 _CELLS_AT_ONCE = 4_000_000
 
@@ -41,8 +43,7 @@ class InputColumn:
         if self.dtype is object:
             column[pd.isna(column)] = self.missing
             return pd.Series(column, dtype=object)
-        seen = [label for label in pd.unique(column) if not pd.isna(label)]
-        return pd.Categorical(column, list(dict.fromkeys([*self.levels, *seen])))
+        return as_category(column, self.levels)
 
     @property
     def _is_numeric(self) -> bool:
@@ -67,7 +68,14 @@ class Probe:
         frame = pd.DataFrame(
             {i: column.filled(values.get(i, ()), length) for i, column in enumerate(self.inputs)}
         )
-        return frame.to_numpy() if self.names is None else frame.set_axis(self.names, axis=1)
+        return self.as_taken(frame)
+
+    def as_taken(self, frame: pd.DataFrame) -> Any:
+        """A table of all the original columns, in the form on which the first step was fitted."""
+        if self.names is None:
+            return frame.to_numpy()
+        frame = frame.set_axis(self.names, axis=1)
+        return frame.to_dict("records") if takes_records(self.steps[0]) else frame
 
     def transform(self, rows: Any) -> Any:
         """What the model is given for these rows."""

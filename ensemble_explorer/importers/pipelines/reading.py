@@ -21,9 +21,9 @@ from ...model.grid import regrid
 from ...support.errors import DataError, ExplorerError, ModelError
 from ...support.numbers import Floats
 from ..columns import label_key, named_columns
-from ..imported import Imported, Peek, feature_names, first_line, plain_labels, unfitted
+from ..imported import Imported, Peek, feature_names, first_line, plain_labels
 from .bisection import Bisection, run_together
-from .lineage import Lineage, Tracer, is_idle, is_known, unknown_step
+from .lineage import Lineage, Tracer, is_idle, record_fields, takes_records, unknown_step
 from .probe import InputColumn, Probe
 
 _SMALLEST = 5e-324
@@ -35,8 +35,9 @@ def read_live(source: Pipeline, peek: Peek, read: Callable[[Any, Peek], Imported
     steps, last = _flattened(source)
     if not steps:
         return read(last, peek)
-    if not hasattr(steps[0], "n_features_in_"):
-        raise unfitted(source) if is_known(steps[0]) else unknown_step(steps[0])
+    if not hasattr(steps[0], "n_features_in_") and not takes_records(steps[0]):
+        read(last, lambda: None)  # Says so if the pipeline is not fitted.
+        raise unknown_step(steps[0])
     try:
         return _Importer(source, steps, last, peek).imported(read)
     except ExplorerError:
@@ -62,8 +63,13 @@ def _flattened(source: Pipeline) -> tuple[list[Any], Any]:
 class _Importer:
     def __init__(self, source: Pipeline, steps: list[Any], last: Any, peek: Peek) -> None:
         self.source, self.last = source, last
-        own_names = getattr(steps[0], "feature_names_in_", None)
-        self.names = feature_names(own_names, steps[0].n_features_in_)
+        if takes_records(steps[0]):
+            own_names = list(record_fields(steps[0]))
+        else:
+            own_names = getattr(steps[0], "feature_names_in_", None)
+        self.names = feature_names(
+            own_names, steps[0].n_features_in_ if own_names is None else len(own_names)
+        )
         table = peek()
         if table is not None and own_names is None and table.shape[1] == len(self.names):
             table = table.set_axis(self.names, axis=1)
@@ -99,16 +105,30 @@ class _Importer:
         features = tuple(self.features.values())
         trees = regrid(self.inner.trees, features, sources)
         model = replace(self.inner, features=features, trees=trees)
-        return Imported(model, named=self.probe.names is not None, predict=self._predict)
+        floors = {f.name: self._floor(origin) for origin, f in self.features.items()}
+        borrowed = (self.made[self.inner.feature_index(name)].origin for name in last.borrowed)
+        return Imported(
+            replace(model, absent=self.inner.absent if self._passes_gaps() else 0.0),
+            named=self.probe.names is not None,
+            borrowed=tuple(
+                self.names[o] for o in borrowed if self.lineages[o][-1].categories is None
+            ),
+            inputs=self._inputs,
+            floors=floors,
+        )
 
-    def _predict(self, rows: pd.DataFrame) -> Any:
-        values = {}
-        for origin, feature in self.features.items():
-            values[origin] = rows[feature.name].to_numpy()
-            if not feature.levels:
-                values[origin] = np.maximum(values[origin], self._floor(origin))
-        predict = getattr(self.source, "predict_proba", self.source.predict)
-        return predict(self.probe.rows(values))
+    def _passes_gaps(self) -> bool:
+        """Whether the steps may have been fitted on a sparse matrix, and hand its gaps on."""
+        if self.probe.names is not None or any(f.levels for f in self.features.values()):
+            return False
+        try:
+            made = self.probe.transform(sparse.csr_array((1, len(self.names))))
+        except ValueError, TypeError:
+            return False
+        return sparse.issparse(made) and not made.nnz
+
+    def _inputs(self, rows: pd.DataFrame) -> Any:
+        return self.probe.rows({o: rows[f.name].to_numpy() for o, f in self.features.items()})
 
     def _floor(self, origin: int) -> float:
         return max((lineage.floor for lineage in self.lineages[origin]), default=-np.inf)
@@ -160,7 +180,7 @@ class _Importer:
             return None
         length = len(next(iter(self.data.values())))
         rows = pd.DataFrame({name: self.data.get(name, np.ones(length)) for name in self.names})
-        made = self.probe.transform(rows.to_numpy() if self.probe.names is None else rows)
+        made = self.probe.transform(self.probe.as_taken(rows))
         return None if sparse.issparse(made) else pd.DataFrame(made).rename(columns=str)
 
     def _adopt_native_categories(self) -> None:
@@ -217,7 +237,8 @@ class _Importer:
                 np.nextafter(markers, np.inf),
             ]
             cuts = np.unique(np.concatenate([self.features[origin].cuts, *found]))
-            self.features[origin] = replace(self.features[origin], cuts=cuts)
+            is_whole = self.inner.features[place].whole and not self.made[place].rescaled
+            self.features[origin] = replace(self.features[origin], cuts=cuts, whole=is_whole)
 
     def _segments(self, values: dict[int, Any]) -> dict[int, Segments]:
         """For each of the model's columns made from these, its segment at each value."""

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn import dummy, ensemble, tree
+from sklearn.utils import get_tags
 
 from ...model.ensemble import Model
-from ...model.features import Feature, is_missing
+from ...model.features import Feature
 from ...model.grid import MAX_NODES, RawTrees
 from ...model.outputs import Link, Output
 from ...support.errors import ModelError
@@ -19,17 +20,24 @@ from ..imported import (
     Imported,
     LeftSegments,
     assemble,
-    category_matrix,
     checked_count,
     class_outputs,
     custom_objective,
     damaged,
     feature_names,
-    plain_labels,
+    own_predict,
     unfitted,
     value_outputs,
 )
 from ..thresholds import cut_at_most, cut_at_most_float32
+from .categories import (
+    as_fitted,
+    in_bitsets,
+    known_labels,
+    labelled,
+    segment_codes,
+    tree_categories,
+)
 
 _TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 _FORESTS = (
@@ -64,27 +72,15 @@ def read_live(source: Any) -> Imported:
         model = _gradient_boosting(source, features)
     else:
         model = _average(source, features)
-
-    def predict(rows: pd.DataFrame) -> Any:
-        table = rows if own_names is not None else rows.to_numpy()
-        return getattr(source, "predict_proba", source.predict)(table)
-
-    if not isinstance(source, _HISTOGRAMS) and not _accepts_missing(source):
+    # Boosting refuses what its trees would take; otherwise the trees' own settings decide.
+    judge = (
+        source if isinstance(source, _TREES + _BOOSTERS + _HISTOGRAMS) else source.estimators_[0]
+    )
+    if not get_tags(judge).input_tags.allow_nan:
         strict = tuple(replace(feature, accepts_missing=False) for feature in model.features)
         model = replace(model, features=strict)
-    return Imported(model, named=own_names is not None, predict=predict)
-
-
-def _accepts_missing(source: Any) -> bool:
-    """It depends on the release, the splitter, the criterion and any monotonic constraint."""
-    if isinstance(source, _BOOSTERS):
-        return False
-    first = source if isinstance(source, _TREES) else source.estimators_[0]
-    try:
-        first.apply(np.full((1, first.n_features_in_), np.nan))
-    except ValueError:
-        return False
-    return True
+    imported = Imported(model, named=own_names is not None, predict=own_predict(source))
+    return replace(imported, inputs=partial(as_fitted, source, model.features, imported.named))
 
 
 def _raw_trees(
@@ -149,7 +145,8 @@ def _average(source: Any, features: list[Feature]) -> Model:
     columns = getattr(source, "estimators_features_", None)
     raw = _raw_trees(estimators, values, np.zeros(len(estimators), np.int64), columns)
     np.divide(raw.value, len(estimators), out=raw.value)
-    return assemble(raw, features, outputs)
+    features, left_segments = tree_categories(source, estimators, features)
+    return assemble(replace(raw, left_segments=left_segments), features, outputs)
 
 
 def _class_share_outputs(targets: list[Any]) -> tuple[Output, ...]:
@@ -188,12 +185,14 @@ def _gradient_boosting(source: Any, features: list[Feature]) -> Model:
         outputs = class_outputs(count, "sigmoid" if count == 1 else "softmax", source.classes_)
     else:
         outputs = value_outputs(count)
+    # The public methods give only the sum of the start and the trees.
     base = source._raw_predict_init(np.zeros((1, len(features)), np.float32))[0]
     raw = _raw_trees(estimators, values, np.arange(len(estimators)) % count)
     return assemble(raw, features, outputs, base * factor)
 
 
 def _histogram_boosting(source: Any, features: list[Feature]) -> Model:
+    # Nothing public gives this estimator's trees, its start or its link.
     link = _HISTOGRAM_LINKS.get(type(source._loss.link).__name__)
     if link is None:
         raise custom_objective()
@@ -219,17 +218,13 @@ def _histogram_boosting(source: Any, features: list[Feature]) -> Model:
         raise damaged("a split is not of its feature's kind")
     owner = np.repeat(np.arange(len(predictors)), sizes)
     left_segments: LeftSegments = {}
-    for position, index in enumerate(np.flatnonzero(is_categorical)):
-        known = source._preprocessor.named_transformers_["encoder"].categories_[position]
-        codes = [code for code, label in enumerate(known) if not is_missing(label)]
-        levels = plain_labels(known[codes]) or ("any",)
-        features[index] = replace(features[index], levels=levels, accepts_unseen=True)
+    for index, known in known_labels(source).items():
+        features[index] = labelled(features[index], known)
         splits = np.flatnonzero(is_split & (tested == index))
         words = [predictors[owner[n]].raw_left_cat_bitsets[nodes["bitset_idx"][n]] for n in splits]
-        bits = np.array(words, "<u4").reshape(-1, 8).view(np.uint8)
-        pairs = np.nonzero(np.unpackbits(bits, axis=1, bitorder="little"))
-        goes_left = category_matrix(len(splits), pairs[0], pairs[1], codes or [0])
-        goes_left[:, -2:] = nodes["missing_go_to_left"][splits, None]
+        codes = segment_codes(features[index], known)
+        missing_left = nodes["missing_go_to_left"][splits, None] != 0
+        goes_left = np.where(codes < 0, missing_left, in_bitsets(np.array(words), codes))
         left_segments.update(zip(splits.tolist(), goes_left, strict=True))
     raw = RawTrees(
         sizes=sizes,

@@ -1,29 +1,46 @@
 """scikit-learn objects: tree models themselves, and whatever is wrapped around one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import compose, ensemble, feature_selection, multioutput, pipeline, preprocessing
+from sklearn import (
+    compose,
+    ensemble,
+    feature_selection,
+    frozen,
+    model_selection,
+    multioutput,
+    pipeline,
+    preprocessing,
+)
 
 from ...model.combining import combine
 from ...model.ensemble import Model
 from ...model.outputs import Link
 from ...support.errors import ModelError
-from ..imported import UNNAMED_OUTPUT, Imported, Peek, unfitted, unsupported, value_outputs
+from ..imported import (
+    UNNAMED_OUTPUT,
+    Imported,
+    Peek,
+    own_predict,
+    unfitted,
+    unsupported,
+    value_outputs,
+)
 from ..pipelines import reading as pipelines
 from . import reading as sklearn
 
 Reader = Callable[[Any, Peek], Imported]
 
-# By name, because older releases lack some. Each predicts the chances of the model inside it.
-_TRANSPARENT = {
-    "FixedThresholdClassifier": "estimator_",
-    "FrozenEstimator": "estimator",
-    "TunedThresholdClassifierCV": "estimator_",
-}
+_THRESHOLD_TUNERS = (
+    model_selection.FixedThresholdClassifier,
+    model_selection.TunedThresholdClassifierCV,
+)
 _TARGET_LINKS: dict[Any, Link] = {None: "identity", np.exp: "exp", np.expm1: "expm1"}
 _LINEAR_SCALERS = (
     preprocessing.MaxAbsScaler,
@@ -45,13 +62,20 @@ _REASONS = {
 
 def read_live(source: Any, peek: Peek, read: Reader) -> Imported:
     """Import an estimator, using ``read`` for any model inside it."""
-    kind = type(source).__name__
     if isinstance(source, sklearn.ESTIMATORS):
         return sklearn.read_live(source)
+    # The check asks the outermost object, since a subclass may predict in its own way.
+    return replace(_unwrapped(source, peek, read), predict=own_predict(source))
+
+
+def _unwrapped(source: Any, peek: Peek, read: Reader) -> Imported:
+    kind = type(source).__name__
     if isinstance(source, pipeline.Pipeline):
         return pipelines.read_live(source, peek, read)
-    if kind in _TRANSPARENT:
-        return read(_fitted(source, _TRANSPARENT[kind]), peek)
+    if isinstance(source, frozen.FrozenEstimator):
+        return read(source.estimator, peek)
+    if isinstance(source, _THRESHOLD_TUNERS):
+        return read(_fitted(source, "estimator_"), peek)
     if hasattr(source, "refit") and hasattr(source, "estimator"):
         if not source.refit:
             raise ModelError(f"The {kind} kept no model; fit it with refit=True.")
@@ -65,7 +89,10 @@ def read_live(source: Any, peek: Peek, read: Reader) -> Imported:
         return _side_by_side([read(one, peek) for one in _fitted(source, "estimators_")])
     if isinstance(source, ensemble.VotingRegressor):
         members = [read(one, peek) for one in _fitted(source, "estimators_")]
-        return _averaged(_side_by_side(members), source._weights_not_none)
+        given = repeat(1) if source.weights is None else source.weights
+        pairs = zip(source.estimators, given, strict=False)
+        weights = [weight for (_, member), weight in pairs if member != "drop"]
+        return _averaged(_side_by_side(members), weights)
     if kind in _REASONS:
         raise ModelError(f"The {kind} {_REASONS[kind]}; load a tree model from inside it instead.")
     raise unsupported(source)
@@ -92,12 +119,10 @@ def _is_plain_sum(model: Model) -> bool:
 
 def _with_target_transform(source: Any, inner: Imported) -> Imported:
     model, transformer = inner.model, source.transformer_
-    count, own_predict = len(model.outputs), inner.predict
-    assert own_predict is not None
     is_function = type(transformer) is preprocessing.FunctionTransformer
     if _is_plain_sum(model) and is_function and transformer.inverse_func in _TARGET_LINKS:
         link = _TARGET_LINKS[transformer.inverse_func]
-        model = replace(model, output_info=value_outputs(count, link))
+        model = replace(model, output_info=value_outputs(len(model.outputs), link))
     elif _is_plain_sum(model) and type(transformer) in _LINEAR_SCALERS:
         # A long step keeps the slope accurate beside a large offset.
         start, far = transformer.inverse_transform(np.array([model.base, model.base + 2.0**20]))
@@ -107,12 +132,7 @@ def _with_target_transform(source: Any, inner: Imported) -> Imported:
             "The model's target is transformed in a way that is no known link; use np.log, "
             "np.log1p or a linear scaler, or load its regressor_."
         )
-
-    def predict(rows: pd.DataFrame) -> Any:
-        inside = np.asarray(own_predict(rows), np.float64).reshape(len(rows), count)
-        return transformer.inverse_transform(inside)
-
-    return replace(inner, model=model, predict=predict)
+    return replace(inner, model=model)
 
 
 def _side_by_side(members: list[Imported]) -> Imported:
@@ -127,31 +147,42 @@ def _side_by_side(members: list[Imported]) -> Imported:
             model = replace(model, features=tuple(replace(f, name=name) for f, name in pairs))
         models[f"{UNNAMED_OUTPUT} {index}"] = model
 
-    def predict(rows: pd.DataFrame) -> Any:
-        return [
-            member.predict(rows[list(model.names)].set_axis(member.model.names, axis=1))
-            for member, model in zip(members, models.values(), strict=True)
-            if member.predict
-        ]
+    floors: dict[str, float] = {}
+    for name, floor in (pair for member in members for pair in member.floors.items()):
+        floors[name] = max(floor, floors.get(name, floor))
+    joined = replace(first, model=combine(models), floors=floors, inputs=None)
 
-    return replace(first, model=combine(models), predict=predict)
+    return replace(joined, inputs=partial(_for_all, joined, members, list(models.values())))
 
 
-def _averaged(joined: Imported, weights: Any) -> Imported:
-    model, each_predict = joined.model, joined.predict
-    assert each_predict is not None
+def _for_all(
+    joined: Imported, members: list[Imported], models: list[Model], rows: pd.DataFrame
+) -> Any:
+    """Rows in a form that every member takes."""
+    forms = [
+        member.as_trained(rows[list(model.names)].set_axis(member.model.names, axis=1))
+        for member, model in zip(members, models, strict=True)
+    ]
+    frames = [form for form in forms if isinstance(form, pd.DataFrame)]
+    if not frames:
+        return forms[0]
+    table = replace(joined, named=True).as_trained(rows)
+    # A pipeline also takes columns that it drops, and these may be another member's features.
+    whole = next((frame for frame in frames if {*frame} >= {*table}), table)
+    return whole.assign(**dict(table.items()))
+
+
+def _averaged(joined: Imported, weights: Sequence[float]) -> Imported:
+    model = joined.model
     if not _is_plain_sum(model):
         raise ModelError(
             "The VotingRegressor averages models that have a link, which is no sum of trees; "
             "load one of them instead."
         )
-    shares = np.ones(len(model.outputs)) if weights is None else np.array(weights, np.float64)
-    shares /= shares.sum()
+    shares = np.array(weights, np.float64) / np.sum(weights)
     trees = _rescaled(model, shares, model.base).trees
     trees = trees._replace(output=np.zeros_like(trees.output))
     base = np.array([shares @ model.base])
     return replace(
-        joined,
-        model=replace(model, output_info=value_outputs(1), trees=trees, base=base),
-        predict=lambda rows: shares @ np.array(each_predict(rows)),
+        joined, model=replace(model, output_info=value_outputs(1), trees=trees, base=base)
     )

@@ -39,11 +39,12 @@ def categories_of(
         labels = _in_training_order(column)
         # A model fitted on an array takes the column's numbers as they are.
         are_codes = column.dtype.kind in "iuf" and set(listed.tolist()) <= set(labels)
-        if len(labels) >= needed and not (are_codes and version >= (3, 1)):
+        fewest = max(needed, 2 if len(listed) and not column.hasnans else 1)  # A split has sides.
+        if len(labels) >= fewest and not (are_codes and version >= (3, 1)):
             return Feature(name, levels=labels, accepts_unseen=True), list(range(len(labels)))
         if not are_codes:
             raise DataError(
-                f"The model holds no labels for {name!r} and has at least {needed} categories, "
+                f"The model holds no labels for {name!r} and has at least {fewest} categories, "
                 f"but the data shows {len(labels)}; give the table that it was trained on."
             )
     codes = list(range(needed)) if needed <= _DENSE_CODES else np.unique(listed).tolist()

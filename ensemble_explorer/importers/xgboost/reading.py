@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
 from ...data.recipes import ATTRIBUTE
@@ -31,6 +30,7 @@ from ..imported import (
     distrusting,
     feature_names,
     label_outputs,
+    own_predict,
     unfitted,
     unknown_objective,
     value_outputs,
@@ -81,26 +81,25 @@ def read_live(source: Any, peek: Peek) -> Imported:
     model = imported.model
     if is_estimator and source.missing is not None and np.isfinite(source.missing):
         model = value_as_missing(model, source.missing, codes)
-    objective = document["learner"]["objective"]["name"]
+    is_vote = document["learner"]["objective"]["name"] == "multi:softmax"
+    takes_frame = is_estimator and imported.named and all(map(_is_safely_coded, model.features))
 
-    def predict(rows: pd.DataFrame) -> Any:
-        # Codes, not labels: several releases re-code labels wrongly.
-        matrix = coded_matrix(model.features, rows, codes)
-        is_classifier = hasattr(source, "predict_proba")
-        if is_classifier and model.output_info[0].link in ("sigmoid", "softmax"):
-            return source.predict_proba(matrix, validate_features=False)
-        as_margin = is_classifier or objective == "multi:softmax"
-        if is_estimator:
-            found = source.predict(matrix, validate_features=False, output_margin=as_margin)
-        else:
-            found = source.inplace_predict(
-                matrix,
-                predict_type="margin" if as_margin else "value",
-                validate_features=False,
-            )
-        return model.apply_link(found.reshape(len(rows), -1).astype(float)) if as_margin else found
+    def predict(rows: Any) -> Any:
+        if hasattr(source, "predict_proba") or (is_estimator and not is_vote):
+            return own_predict(source)(rows)
+        from xgboost import DMatrix
 
-    return replace(imported, model=model, absent_is_missing=True, predict=predict)
+        rows = rows if is_estimator else DMatrix(rows)
+        found = source.predict(rows, validate_features=False, output_margin=is_vote)
+        return model.apply_link(found.astype(np.float64)) if is_vote else found
+
+    inputs = None if takes_frame else partial(coded_matrix, model.features, codes)
+    return replace(imported, model=model, predict=predict, inputs=inputs)
+
+
+def _is_safely_coded(feature: Feature) -> bool:
+    """XGBoost re-codes labels only if their type is as in training, and it kept them whole."""
+    return all(isinstance(level, str) and level.isascii() for level in feature.levels)
 
 
 def read_document(document: Document, peek: Peek) -> Imported:
@@ -134,8 +133,13 @@ def _read(
         Feature(name)
         for name in feature_names(names, learner["learner_model_param"]["num_feature"])
     ]
+    kinds = learner.get("feature_types", ())
+    for index, kind in enumerate(kinds):
+        if kind in ("i", "int"):  # "i" is an indicator: true or false.
+            limits = (0.0, 1.0) if kind == "i" else None
+            features[index] = replace(features[index], whole=True, limits=limits)
     nodes, listed = _listed_categories(trees, raw)
-    declared = [i for i, kind in enumerate(learner.get("feature_types", ())) if kind == "c"]
+    declared = [i for i, kind in enumerate(kinds) if kind == "c"]
     stored = forest.get("cats", {}).get("enc", [])
     left_segments: LeftSegments = {}
     codes = {}
@@ -158,7 +162,10 @@ def _read(
         left_segments.update(zip(splits.tolist(), goes_left, strict=True))
     base = _base_margin(learner, version, outputs[0].link)
     model = assemble(replace(raw, left_segments=left_segments), features, outputs, base)
-    return Imported(model, named=bool(names), recipe=attributes.get(ATTRIBUTE)), codes
+    # Labels that the file holds are all that it accepts, and bare codes are no labels.
+    borrowed = tuple(f.name for f in features if f.accepts_unseen and f.codes_above is None)
+    imported = Imported(replace(model, absent=np.nan), bool(names), borrowed=borrowed)
+    return replace(imported, recipe=attributes.get(ATTRIBUTE)), codes
 
 
 def _estimator_details(learner: Document) -> Document:
