@@ -1,6 +1,8 @@
 """Files that hold whole Python objects: pickles, and their safe relative skops."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -28,7 +30,12 @@ _SKOPS_TRUSTED = {
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.model_selection._search_successive_halving.HalvingGridSearchCV",
+    "sklearn.model_selection._search_successive_halving.HalvingRandomSearchCV",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils._bunch.Bunch",
+    "sklearn.utils._metadata_requests.MetadataRequest",
+    "sklearn.utils._metadata_requests.MethodMetadataRequest",
     "sklearn.utils.validation.check_array",
     "xgboost.core.Booster",
     "xgboost.sklearn.XGBClassifier",
@@ -49,13 +56,30 @@ _SKOPS_TRUSTED_MODULES = {
 }
 
 
+def _from_any_release(load: Callable[[], Any]) -> Any:
+    """What ``load`` returns, also for a file from an earlier scikit-learn."""
+    from sklearn.exceptions import InconsistentVersionWarning
+
+    with warnings.catch_warnings(record=True, action="always") as heard:
+        try:
+            source = load()
+        except TypeError, ImportError, AttributeError:
+            from .sklearn.old_files import loaded_as_old
+
+            source = loaded_as_old(load)
+    if not any(warning.category is InconsistentVersionWarning for warning in heard):
+        return source
+    from .sklearn.old_files import with_new_attributes
+
+    return with_new_attributes(source)
+
+
 def load_pickle(path: Path) -> Any:
     """The object in a pickle or joblib file, whose code this runs."""
     from joblib import load  # It reads plain pickles too.
 
     try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            return load(file)
+        return _from_any_release(partial(load, path))
     except Exception as error:  # A pickle runs code, which may raise anything.
         raise ModelError(
             f"Cannot unpickle {path.name!r} ({first_line(error)}); install the libraries that "
@@ -82,8 +106,7 @@ def load_skops(path: Path, most_bytes: int) -> Any:
                 f"{path.name!r} holds {listing(strangers, 3)}, which could run code; if you trust "
                 "it, open it with skops yourself and pass the object to load."
             )
-        with warnings.catch_warnings(action="ignore"):
-            return io.load(path, trusted=needed)
+        return _from_any_release(partial(io.load, path, trusted=needed))
     except ModelError:
         raise
     except Exception as error:  # Every library in the file has errors of its own.
@@ -92,6 +115,8 @@ def load_skops(path: Path, most_bytes: int) -> Any:
 
 def _is_harmless(name: str) -> bool:
     module, _, member = name.rpartition(".")
+    if module == "_loss":  # Where scikit-learn's compiled losses were until 1.8.
+        return member.startswith("Cy")
     if module not in _SKOPS_TRUSTED_MODULES:
         return name in _SKOPS_TRUSTED
     # Defined there, and not merely imported from somewhere else.

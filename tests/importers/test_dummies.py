@@ -12,7 +12,9 @@ def fitted(labels, rename=str, **options):
     """A table, its dummies under new names, and a model for which every label matters."""
     random = np.random.default_rng(0)
     codes = random.integers(len(labels), size=200)
-    rows = pd.DataFrame({"heat": random.random(200).round(3), "Job Type": pd.Series(labels)[codes].values})
+    rows = pd.DataFrame(
+        {"heat": random.random(200).round(3), "Job Type": pd.Series(labels)[codes].values}
+    )
     dummies = pd.get_dummies(rows, columns=["Job Type"], **options).rename(columns=rename)
     estimator = XGBRegressor(n_estimators=8, max_depth=4, n_jobs=1)
     return rows, estimator.fit(dummies, rows.heat + codes**2).predict(dummies), estimator

@@ -90,7 +90,9 @@ def test_zeros_are_read_as_in_training(dense, method, tmp_path):
     for model in from_dense, ee.load(estimator, matrix):
         for rows in matrix, dense, model.data:
             np.testing.assert_allclose(model.predict(rows), estimator.predict(matrix), atol=1e-5)
-    np.testing.assert_allclose(ee.load(estimator).predict(matrix), estimator.predict(matrix), atol=1e-5)
+    np.testing.assert_allclose(
+        ee.load(estimator).predict(matrix), estimator.predict(matrix), atol=1e-5
+    )
 
     estimator.fit(dense, outcome)
     for rows in dense, dense[dense[:, 0] == 0], dense[:3]:
@@ -99,7 +101,9 @@ def test_zeros_are_read_as_in_training(dense, method, tmp_path):
 
 
 @pytest.mark.parametrize("stores_zeros", [False, True])
-@pytest.mark.parametrize("estimator", [*ESTIMATORS, lambda **o: make_pipeline(MaxAbsScaler(), XGBRegressor(**o))])
+@pytest.mark.parametrize(
+    "estimator", [*ESTIMATORS, lambda **o: make_pipeline(MaxAbsScaler(), XGBRegressor(**o))]
+)
 def test_sparse_data_predicts_as_in_its_library(estimator, stores_zeros):
     matrix = sparse.csr_matrix(SPARSE["signed"])
     matrix.data[:50] *= not stores_zeros
@@ -121,19 +125,21 @@ def without_labels(path, shares, effects, order="abcde"):
     rows = pd.DataFrame({"x": random.random(1200)})
     rows["kind"] = pd.Categorical.from_codes(codes, [*order[: len(shares)]])
     outcome = rows.x + np.take(effects, codes) + random.normal(0, 0.1, 1200)
-    estimator = XGBRegressor(n_estimators=4, max_depth=2, n_jobs=1, max_cat_to_onehot=9, enable_categorical=True)
+    estimator = XGBRegressor(
+        n_estimators=4, max_depth=2, n_jobs=1, max_cat_to_onehot=9, enable_categorical=True
+    )
     document = json.loads(estimator.fit(rows[:600], outcome[:600]).get_booster().save_raw("json"))
     del document["learner"]["gradient_booster"]["model"]["cats"]
     path.write_text(json.dumps(document | {"version": [2, 1, 4]}))
     return rows.assign(y=outcome).astype({"kind": str})[600:], estimator.predict(rows[600:])
 
 
-@pytest.mark.parametrize("shares", [[1, 1, 1, 1], [1, 5, 2, 3]])
-@pytest.mark.parametrize("columns", [["x", "kind"], ["x", "kind", "y"]])
-def test_a_table_that_would_shift_an_old_files_labels_is_refused(shares, columns, tmp_path):
+@pytest.mark.filterwarnings("ignore:The model holds no labels")
+@pytest.mark.parametrize(("shares", "dropped"), [([1, 1, 1, 1], []), ([1, 5, 2, 3], ["y"])])
+def test_a_table_that_would_shift_an_old_files_labels_is_refused(shares, dropped, tmp_path):
     path = tmp_path / "old.json"
     rows, expected = without_labels(path, shares, [0, 5, 0, 0])
-    rows = rows[columns]
+    rows = rows.drop(columns=dropped)
     np.testing.assert_allclose(ee.load(path, rows).predict(rows), expected, rtol=1e-5)
     with_new_label = pd.concat([rows, rows[:5].assign(kind="ab")])
     for wrong in rows[rows.kind != "a"], with_new_label:
@@ -141,6 +147,13 @@ def test_a_table_that_would_shift_an_old_files_labels_is_refused(shares, columns
             ee.load(path, wrong)
     declared = rows.astype({"kind": "category"})[rows.kind != "a"]
     np.testing.assert_allclose(ee.load(path, declared).predict(rows), expected, rtol=1e-5)
+
+
+def test_labels_that_nothing_confirms_get_a_warning(tmp_path):
+    rows, _ = without_labels(tmp_path / "old.json", [1, 1, 1], [0, 2, 5])
+    assert ee.load(tmp_path / "old.json", rows).notes == ()
+    with pytest.warns(UserWarning, match="in the order 'a', 'b', 'c'"):
+        ee.load(tmp_path / "old.json", rows.drop(columns="y"))
 
 
 def test_labels_that_were_not_in_sorted_order_are_noticed_by_the_outcomes(tmp_path):

@@ -4,6 +4,7 @@ A table that lacks a label, has a new one or sorts them otherwise gives labels e
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -14,18 +15,20 @@ from ...model.features import Segments
 from ...model.outcomes import outcomes_of
 from ...support.errors import DataError, listing
 from ...support.numbers import Floats
-from .doubts import with_note
-from .traffic import early_splits, misfit, rows_each_way
+from .doubts import with_doubt
+from .traffic import Nodes, early_splits, misfit, rows_each_way
 
 _ROWS = 2_000
 _MOST_LABELS = 40
 _MOST_SWAPPED = 8
-_CLEAR_MISFIT = 8
+_MOST_CANDIDATES = 10
+_ENOUGH_ROWS = 10  # For each label.
+_NO_MISFIT, _CLEAR_MISFIT = 1e-6, 8
 _CLEAR_ERRORS = 4  # In standard errors.
 
 
 def with_checked_codes(model: Model, name: str) -> Model:
-    """The model, saying how a feature's labels were numbered. A wrong order is refused."""
+    """The model, saying so if a feature's codes cannot be confirmed. Wrong ones are refused."""
     index, data = model.feature_index(name), model.require_data("Checking the labels")
     feature, kind = model.features[index], data[name].dtype
     is_declared = isinstance(kind, pd.CategoricalDtype) and (
@@ -35,19 +38,36 @@ def with_checked_codes(model: Model, name: str) -> Model:
         return model
     rows = np.sort(np.random.default_rng(0).permutation(len(data))[:_ROWS])
     cells = model.data_cells[rows]
-    if len(feature.levels) <= _MOST_LABELS and (
-        _cover_disagrees(model, index, cells) or _outcomes_disagree(model, index, cells, rows)
+    splits = early_splits(model.trees, np.flatnonzero(model.trees.feature == index))
+    present = misfit(model.trees, splits, rows_each_way(model.trees, splits, cells))
+    if present < _NO_MISFIT:
+        return model  # These are the training rows, to the last one.
+    is_small = len(feature.levels) <= _MOST_LABELS
+    if is_small and (
+        _cover_disagrees(model, index, cells, splits, present)
+        or any(_outcomes_disagree(model, index, cells, own[rows]) for own in _outcomes(model))
     ):
         raise DataError(
             f"The model holds no labels for {name!r}, and its splits do not fit the data's, "
             f"{listing(feature.levels, 6)}, in that order; give the table that it was trained on, "
             "or a pandas category that lists every label in the order of training."
         )
-    return with_note(
+    if is_small and model.target is not None and len(cells) >= _ENOUGH_ROWS * len(feature.levels):
+        return model  # Wrong codes would have shown in the outcomes.
+    return with_doubt(
         model,
         f"The model holds no labels for {name!r}, so they are taken from the data, in the order "
-        f"{listing(feature.levels, 6)}.",
+        f"{listing(feature.levels, 6)}. Unless training had just these, predictions are wrong.",
     )
+
+
+def _outcomes(model: Model) -> Iterator[Floats]:
+    """The real outcomes, shape (rows, outputs). Wrong codes may hide which column holds them."""
+    others = [name for name in model.require_data("") if name not in model.names]
+    for target in others[:_MOST_CANDIDATES] if model.target is None else [model.target]:
+        found = [outcomes_of(replace(model, target=target), i) for i in range(len(model.outputs))]
+        if all(column is not None for column in found):
+            yield np.array(found).T
 
 
 def _recoded(cells: Segments, index: int, codes: list[int] | Segments) -> Segments:
@@ -67,14 +87,14 @@ def _other_numberings(count: int) -> Iterator[tuple[list[int], int | None]]:
         yield [{first: second, second: first}.get(label, label) for label in labels], None
 
 
-def _cover_disagrees(model: Model, index: int, cells: Segments) -> bool:
+def _cover_disagrees(
+    model: Model, index: int, cells: Segments, splits: Nodes, present: float
+) -> bool:
     trees, count = model.trees, len(model.features[index].levels)
-    splits = early_splits(trees, np.flatnonzero(trees.feature == index))
 
     def counts(codes: list[int]) -> Floats:
         return rows_each_way(trees, splits, _recoded(cells, index, codes))
 
-    present = misfit(trees, splits, counts(list(range(count))))
     if present <= _CLEAR_MISFIT:
         return False
     for codes, lacking in _other_numberings(count):
@@ -87,13 +107,8 @@ def _cover_disagrees(model: Model, index: int, cells: Segments) -> bool:
     return False
 
 
-def _outcomes_disagree(model: Model, index: int, cells: Segments, rows: np.ndarray) -> bool:
-    known = {
-        i: o[rows] for i in range(len(model.outputs)) if (o := outcomes_of(model, i)) is not None
-    }
-    if not known:
-        return False
-    outcomes, count = np.column_stack([*known.values()]), len(model.features[index].levels)
+def _outcomes_disagree(model: Model, index: int, cells: Segments, outcomes: Floats) -> bool:
+    count = len(model.features[index].levels)
     is_usable = ~np.isnan(outcomes).any(axis=1) & (cells[:, index] < count)
     outcomes, cells = outcomes[is_usable], cells[is_usable]
     if len(cells) <= count:
@@ -101,7 +116,7 @@ def _outcomes_disagree(model: Model, index: int, cells: Segments, rows: np.ndarr
     labels = cells[:, index]
 
     def predicted(codes: list[int] | Segments) -> Floats:
-        return model.apply_link(model.margins(_recoded(cells, index, codes)))[:, [*known]]
+        return model.apply_link(model.margins(_recoded(cells, index, codes)))
 
     present = predicted(list(range(count)))
     residuals = _residuals(present, outcomes)
@@ -116,9 +131,11 @@ def _outcomes_disagree(model: Model, index: int, cells: Segments, rows: np.ndarr
     ]
     _, best = linear_sum_assignment(np.array([np.bincount(labels, e, count) for e in errors]).T)
     before = (residuals**2).sum(axis=1)
-    gains = before - (_residuals(predicted(best), outcomes) ** 2).sum(axis=1)
+    better = predicted(best)
+    gains = before - (_residuals(better, outcomes) ** 2).sum(axis=1)
     is_clear = gains.mean() * len(gains) ** 0.5 > _CLEAR_ERRORS * gains.std()
-    return bool(is_clear and gains.mean() > before.mean() / 10)
+    is_predicted = ((better - outcomes) ** 2).mean() < outcomes.var(axis=0).mean()
+    return bool(is_clear and is_predicted and gains.mean() > before.mean() / 10)
 
 
 def _residuals(predictions: Floats, outcomes: Floats) -> Floats:

@@ -13,12 +13,7 @@ class TableWarning(UserWarning):
     """A table may not be what its model was trained on."""
 
 
-def with_note(model: Model, note: str) -> Model:
-    """The model with one more note."""
-    return model if note in model.notes else replace(model, notes=(*model.notes, note))
-
-
 def with_doubt(model: Model, note: str) -> Model:
-    """As `with_note`, with a warning too, since programs do not read notes."""
+    """The model with one more note. It is a warning too, since programs do not read notes."""
     warnings.warn(note, TableWarning, skip_file_prefixes=(_PACKAGE,))
-    return with_note(model, note)
+    return model if note in model.notes else replace(model, notes=(*model.notes, note))

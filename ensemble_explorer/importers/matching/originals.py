@@ -108,12 +108,12 @@ def _check_unmatched(
     """A dummy without a label, and a label without a dummy, may be one under two names."""
     for name in unmatched:
         splits = np.flatnonzero(model.trees.feature == model.feature_index(name))
-        if not len(splits):
-            continue
+        if not len(splits) and not len(unmatched) == len(spare) == 1:
+            continue  # Its rows are scored as those without any dummy are.
         # drop_first leaves the first label without a dummy; renamed, it would have the first one.
         is_dropped = list(spare) == list(seen[:1]) and next(iter(columns)) not in unmatched
         # Training rows that took one of its splits to the right had this label.
-        expected = len(column) * child_shares(model.trees, splits)[1].max()
+        expected = len(column) * child_shares(model.trees, splits)[1].max(initial=0)
         is_filled = column.hasnans and expected >= 5 and not any(map(pd.isna, columns.values()))
         if spare and not is_dropped:
             rival = f"the label {_closest(str(columns[name]), spare)!r}"
