@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..support.numbers import Floats, format_number
+from .held_out import HeldOut
 
 Link = Literal[
     "identity", "sigmoid", "exp", "expm1", "softplus", "signed_square", "step", "softmax", "sorted"
@@ -72,6 +73,8 @@ class Output:
         For a class, its label in that column, where the name does not say it.
     scale : str or None
         The key in ``OUTCOME_SCALES`` of what turns that column into the predicted quantity.
+    held_out : HeldOut or None
+        How the model did on rows that it had not seen, where its training recorded that.
     """
 
     name: str
@@ -83,6 +86,7 @@ class Output:
     column: str | None = None
     level: Any = None
     scale: str | None = None
+    held_out: HeldOut | None = None
 
     @property
     def title(self) -> str:

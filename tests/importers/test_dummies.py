@@ -24,7 +24,7 @@ CLEANED = {
     "brackets": (["<1 year", "1-5 years", ">5 years"], lambda name: name.replace("<", "_")),
     "both signs": (["<5", ">5", "5"], lambda name: name.replace("<", "_")),
     "dropped": (["[0, 5)", "[5, 10)", "10+"], lambda name: re.sub(r"[\[,)]", "", name)),
-    "snake case": (["Self-Employed", "Civil Service", "n/a (other)"], lambda name: re.sub(r"\W", "_", name).lower()),
+    "snake case": (["Self-Made", "In Post", "(x)"], lambda name: re.sub(r"\W", "_", name).lower()),
     "capitals": (["clerk", "smith", "cook"], str.upper),
     "accents": (["café", "crème", "thé"], lambda name: name.replace("é", "e").replace("è", "e")),
     "question mark": (["?", "clerk", "smith"], str),

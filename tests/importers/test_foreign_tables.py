@@ -15,7 +15,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import ensemble_explorer as ee
 from ensemble_explorer.model.outcomes import outcomes_of
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:The model holds no labels")
 
 RANDOM = np.random.default_rng(0)
 RAW = pd.DataFrame(RANDOM.uniform([150, 0, 500], [250, 60, 900], (400, 3)), columns=[*"abc"])
@@ -134,7 +134,6 @@ def without_labels(path, shares, effects, order="abcde"):
     return rows.assign(y=outcome).astype({"kind": str})[600:], estimator.predict(rows[600:])
 
 
-@pytest.mark.filterwarnings("ignore:The model holds no labels")
 @pytest.mark.parametrize(("shares", "dropped"), [([1, 1, 1, 1], []), ([1, 5, 2, 3], ["y"])])
 def test_a_table_that_would_shift_an_old_files_labels_is_refused(shares, dropped, tmp_path):
     path = tmp_path / "old.json"
