@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ..data.descriptions import describe
 from ..data.tables import TABLE_SUFFIXES
@@ -17,7 +18,7 @@ from ..model.ensemble import Model
 from ..support.errors import DataError, ExplorerError, ModelError, listing, suggestion
 from ..training.demos import DEMOS, demo_files
 from ..training.train import train
-from ..ui.start.uploads import without_folders
+from ..ui.start.draft import without_folders
 from .table_options import table_options, training_options
 
 MAX_TOGETHER = 8
@@ -60,6 +61,7 @@ class Catalogue:
         self._args = args
         self._paths = [Path(name).expanduser() for name in args.models]
         self._slots: dict[str, _Slot] = {}
+        self.trained: tuple[str, str] | None = None  # The name and text of a trained model's file.
         self._demos = {name for name in args.models if name in DEMOS and not Path(name).exists()}
         for name in {*args.models} - self._demos | {args.data, args.description}:
             if name and not Path(name).expanduser().exists():
@@ -168,7 +170,10 @@ class Catalogue:
     def _load(self, name: str, entry: Entry) -> Model:
         args = self._args
         if entry.model is None:
-            model = train(args.data, args.target, **training_options(args))
+            with TemporaryDirectory() as folder:
+                path = Path(folder, f"{name}.json")
+                model = train(args.data, args.target, save=path, **training_options(args))
+                self.trained = path.name, path.read_text(encoding="utf-8")
         else:
             model = load(
                 entry.model,

@@ -3,7 +3,6 @@
 import asyncio
 import ctypes
 import gc
-import inspect
 import os
 import secrets
 import signal
@@ -17,13 +16,14 @@ from typing import Any
 from panel.io.server import get_server
 from tornado.ioloop import PeriodicCallback
 from tornado.process import task_id
-from tornado.web import RequestHandler
+from tornado.web import GZipContentEncoding, RequestHandler
 
 import ensemble_explorer as ee
 
 from ..support.errors import DataError
 from .login import is_loopback, login_settings
 from .site import TITLE, Site
+from .visitors import BROWSER_COOKIE, RenewBrowserCookie
 from .warming import Warming
 
 DEFAULT_PORT = 5006
@@ -46,7 +46,8 @@ def serve(args: Namespace) -> None:
     """
     if args.num_procs < 1 or (args.num_procs > 1 and not hasattr(os, "fork")):
         raise DataError("--num-procs must be 1 or, on Linux and macOS, more.")
-    login, site, warming = login_settings(args), Site(args), Warming()
+    site, warming = Site(args), Warming()
+    login = login_settings(args, site.store)
     port = _free_port(args.address, args.port)
     if args.num_procs == 1:
         # Before listening, so that a bad file or scheduler ends the command with its message.
@@ -60,14 +61,14 @@ def serve(args: Namespace) -> None:
         warming.finish()
     # A full collection would walk every library's objects, and stall all tabs while it does.
     gc.freeze()
-    parent = os.getpid()
     server = get_server(site.visit, **_settings(args, port), **login)
     loop: Any = server.io_loop
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: loop.asyncio_loop.call_soon_threadsafe(loop.stop))
-    if args.num_procs > 1:
-        # Tornado's parent process passes no signal on to its children.
-        PeriodicCallback(lambda: loop.stop() if os.getppid() != parent else None, 500).start()
+    if gate := login.get("auth_provider"):
+        PeriodicCallback(gate.close_ended_tabs, 500).start()
+    loop.run_in_executor(None, site.store.sweep)
+    PeriodicCallback(lambda: loop.run_in_executor(None, site.store.sweep), 3_600_000).start()
     _return_freed_memory(loop)
     server.start()
     if not task_id():
@@ -87,7 +88,9 @@ def _return_freed_memory(loop: Any) -> None:
 
 
 def _settings(args: Namespace, port: int) -> dict[str, Any]:
-    settings = {
+    # Compressing Bokeh's scripts costs more than it saves on loopback, and a proxy does it better.
+    compressing = [] if is_loopback(args.address) else [GZipContentEncoding]
+    return {
         "title": TITLE,
         "address": args.address,
         "port": port,
@@ -103,12 +106,13 @@ def _settings(args: Namespace, port: int) -> dict[str, Any]:
         "unused_session_lifetime_milliseconds": 5_000,
         "check_unused_sessions_milliseconds": 1_000,
         "use_xheaders": is_loopback(args.address),
+        "websocket_nodelay": True,
+        "transforms": [*compressing, RenewBrowserCookie],
+        # Bokeh copies these into the page and the websocket's request. OAuth's tokens belong in
+        # neither, and would overflow a proxy's buffers.
+        "include_cookies": ["user", BROWSER_COOKIE],
+        "exclude_headers": ["Cookie", "Authorization"],
     }
-    # Older Panel lacks both. Compressing Bokeh's scripts costs more than it saves on loopback,
-    # and a proxy does it better.
-    newer = {"websocket_nodelay": True, "compress": not is_loopback(args.address)}
-    known = inspect.signature(get_server).parameters
-    return settings | {name: value for name, value in newer.items() if name in known}
 
 
 def _hosts(address: str) -> list[str]:

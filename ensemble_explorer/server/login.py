@@ -1,16 +1,22 @@
-"""Who may come in: Panel's basic auth or OAuth, set up so that it cannot fail open."""
+"""Who may come in: passwords or Panel's OAuth, set up so that it cannot fail open."""
 
 import ipaddress
 import json
 import os
-import secrets
 from argparse import Namespace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import panel as pn
+from panel.auth import AUTH_PROVIDERS
 
 from ..support.errors import DataError, suggestion
+from .gate import Gate
+from .logins import Logins
+from .store import Store
+
+_LONGEST_LOGIN_HOURS = 366 * 24
 
 
 def is_loopback(host: str) -> bool:
@@ -21,13 +27,13 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def login_settings(args: Namespace) -> dict[str, Any]:
+def login_settings(args: Namespace, store: Store) -> dict[str, Any]:
     """Keyword arguments for Panel's server. Refuses to open up without a login."""
     provider = args.oauth_provider or pn.config.oauth_provider
-    users = _users(Path(args.basic_auth)) if args.basic_auth else pn.config.basic_auth
-    if users and provider:
+    users_file = args.basic_auth or os.environ.get("PANEL_BASIC_AUTH")
+    if users_file and provider:
         raise DataError("Choose one way to log in: --basic-auth or --oauth-provider.")
-    if not (users or provider):
+    if not (users_file or provider):
         # A public name means that a proxy passes the network's requests on to loopback.
         names = [origin.rpartition(":")[0] or origin for origin in args.allow_websocket_origin]
         exposed = [name for name in [args.address, *names] if not is_loopback(name)]
@@ -37,18 +43,19 @@ def login_settings(args: Namespace) -> dict[str, Any]:
                 "add --basic-auth FILE or --oauth-provider NAME, or accept that with --no-login."
             )
         return {}
-    # Made before the server forks, so that all its processes accept the same cookies.
-    settings = {"cookie_secret": pn.config.cookie_secret or secrets.token_urlsafe(32)}
-    settings["logout_template"] = str(Path(__file__).with_name("logout.html"))
-    if users:
-        template = str(Path(__file__).with_name("login.html"))
-        return settings | {"basic_auth": users, "login_template": template}
-    _check_oauth(provider)
-    return settings | {"oauth_provider": provider}
+    hours = 24 * pn.config.oauth_expiry if args.login_hours is None else args.login_hours
+    if not 0 < hours <= _LONGEST_LOGIN_HOURS:
+        raise DataError(f"--login-hours is above 0 and at most a year's, not {hours:g}.")
+    passwords = _users(Path(users_file)) if users_file else {}
+    settings = _oauth_settings(provider) if provider else {}
+    pn.config.oauth_expiry = hours / 24  # Panel's name for the life of any login's cookies.
+    return settings | {
+        "cookie_secret": pn.config.cookie_secret or store.secret(),
+        "auth_provider": Gate(Logins(store.prepared("logins"), hours * 3600, passwords)),
+    }
 
 
 def _users(path: Path) -> dict[str, str]:
-    # Given a name that is no file, Panel would take the name itself for everyone's password.
     try:
         users = json.loads(path.read_bytes())
     except OSError as error:
@@ -62,9 +69,7 @@ def _users(path: Path) -> dict[str, str]:
     return users
 
 
-def _check_oauth(provider: str) -> None:
-    from panel.auth import AUTH_PROVIDERS
-
+def _oauth_settings(provider: str) -> dict[str, Any]:
     if provider not in AUTH_PROVIDERS:
         raise DataError(
             f"There is no OAuth provider {provider!r}; {suggestion(provider, AUTH_PROVIDERS)}"
@@ -72,3 +77,9 @@ def _check_oauth(provider: str) -> None:
     for variable in "PANEL_OAUTH_KEY", "PANEL_OAUTH_SECRET":
         if not os.environ.get(variable) and (provider != "auth_code" or variable.endswith("KEY")):
             raise DataError(f"OAuth needs the environment variable {variable}; set it.")
+    key = pn.config.oauth_encryption_key
+    if key and not find_spec("cryptography"):
+        raise DataError("PANEL_OAUTH_ENCRYPTION needs a library: pip install cryptography.")
+    pn.config.oauth_provider = provider
+    # Only `panel serve` reads the key's variable by itself.
+    return {"oauth_encryption_key": key}

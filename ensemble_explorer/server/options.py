@@ -27,8 +27,22 @@ def add_catalogue_arguments(parser: ArgumentParser) -> None:
         metavar="MB",
         help="for each uploaded file; 0 turns uploads off (default: %(default)s)",
     )
+    add_store_arguments(parser)
     add_training_arguments(parser)
     add_table_arguments(parser)
+
+
+def add_store_arguments(parser: ArgumentParser) -> None:
+    """Where visitors' uploads are kept, how much of them and for how long."""
+    add = parser.add_argument_group("keeping uploads").add_argument
+    add("--store", metavar="FOLDER", help="for uploads and logins (default: in your data folder)")
+    for option, default, unit, meaning in (
+        ("--keep-days", 30, "N", "after an upload was last opened"),
+        ("--visitor-limit", 1_000, "MB", "for all of one visitor's uploads"),
+        ("--store-limit", 10_000, "MB", "for all visitors' uploads"),
+    ):
+        meaning += " (default: %(default)s)"
+        add(option, type=float, default=default, metavar=unit, help=meaning)
 
 
 def add_listening_arguments(parser: ArgumentParser) -> None:
@@ -50,6 +64,7 @@ def add_listening_arguments(parser: ArgumentParser) -> None:
     add(
         "--oauth-provider", metavar="NAME", help="one of Panel's, set up by PANEL_OAUTH_* variables"
     )
+    add("--login-hours", type=float, metavar="H", help="how long a login lasts (default: 24)")
     add("--no-login", action="store_true", help="let in anyone who can reach the address")
 
 

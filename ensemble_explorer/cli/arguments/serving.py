@@ -3,15 +3,14 @@
 import argparse
 
 from ...server import options
-from .shared import (
-    Command,
-)
+from .shared import Command
 
 
 def _demo(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "demo", nargs="?", default="concrete", metavar="NAME", help="concrete (default) or penguins"
     )
+    options.add_store_arguments(parser)
     options.add_listening_arguments(parser)
 
 

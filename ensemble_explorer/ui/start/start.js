@@ -1,4 +1,4 @@
-const PIECE_BYTES = 2 ** 20
+const PIECE_BYTES = 2 ** 19
 
 function base64Of(blob) {
   return new Promise((resolve, reject) => {
@@ -9,10 +9,33 @@ function base64Of(blob) {
   })
 }
 
+function identify(cookie) {
+  const [pair] = cookie.split(";")
+  const stored = document.cookie.split("; ").find((one) => one.split("=")[0] === pair.split("=")[0])
+  if (stored === pair) return
+  // Another new tab may have been quicker, and uploads must not go to a key that nobody keeps.
+  const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload"
+  if (stored && !isReload) location.reload()
+  else document.cookie = cookie
+}
+
+function follow(model) {
+  const show = (query) => history.replaceState(history.state, "", location.pathname + query)
+  const update = () => model.query !== null && show(model.query)
+  update()
+  model.on("query", update)
+  model.on("destination", () => {
+    show("") // So that Back leads to the start page.
+    location.assign(model.destination)
+  })
+}
+
 export function render({model}) {
   const root = document.createElement("div")
   root.className = "root"
   const send = mount(model, root)
+  if (model.cookie) identify(model.cookie)
+  follow(model)
   let queue = Promise.resolve()
 
   async function upload(file) {
