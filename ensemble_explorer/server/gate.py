@@ -52,8 +52,8 @@ class Gate(AuthProvider):
 
     @property
     def login_handler(self) -> type[RequestHandler]:
-        asking = self._oauth.login_handler if self._oauth else _PasswordForm
-        return type("Login", (_BeginsLogin, asking), {"gate": self})
+        asking = (_KeepsFragment, self._oauth.login_handler) if self._oauth else (_PasswordForm,)
+        return type("Login", (_BeginsLogin, *asking), {"gate": self})
 
     @property
     def logout_handler(self) -> type[RequestHandler]:
@@ -68,6 +68,18 @@ class _BeginsLogin(RequestHandler):
         self.set_signed_cookie(name, value, **options)
         if name == "user":
             self.set_cookie(LOGIN_COOKIE, self.gate.logins.begin(value), **options)
+            self.current_user = value
+
+
+class _KeepsFragment(RequestHandler):
+    """A link's scenarios stand after the #, which would not survive the provider's own form."""
+
+    def redirect(self, url: str, *arguments: Any, **options: Any) -> None:
+        if self.request.headers.get("Sec-Fetch-Dest") == "document":
+            self.set_header("Cache-Control", "no-store")
+            self.render(str(_HERE / "passing.html"), to=url, is_back=bool(self.current_user))
+        else:
+            super().redirect(url, *arguments, **options)
 
 
 class _PasswordForm(RequestHandler):

@@ -173,7 +173,9 @@ class Upload:
         if source is None:
             raise DataError(GONE)
         target = record.outcomes if "model" in files and "table" in files else ""
-        model = load(source, files.get("table"), target=target or None, table_options=record.reading)
+        model = load(
+            source, files.get("table"), target=target or None, table_options=record.reading
+        )
         model = replace(model, name=self.name)
         return describe(model, files["description"]) if "description" in files else model
 

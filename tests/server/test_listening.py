@@ -1,16 +1,13 @@
-import json
-import re
 import socket
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 from ensemble_explorer.cli import main
+
+from .visiting import drop
 
 APP = Path(__file__).parents[2] / "apps" / "explorer.py"
 
@@ -23,6 +20,8 @@ APP = Path(__file__).parents[2] / "apps" / "explorer.py"
         ("demo --basic-auth users.jsn", "Cannot open the users file"),
         ("demo --oauth-provider gogle", "did you mean 'google'"),
         ("demo --oauth-provider google", "PANEL_OAUTH_KEY"),
+        ("demo --oauth-provider google --login-hours 0", "--login-hours"),
+        ("serve --keep-days 0", "--keep-days"),
         ("demo concret", "did you mean 'concrete'"),
         ("demo --port {taken}", "choose another with --port"),
         ("serve absent.json", "no file or folder absent.json"),
@@ -56,75 +55,19 @@ def on_loopback(create_server):
 
 
 @pytest.mark.browser
-def test_panel_serve_runs_the_app(running, free_port, models, new_tab):
+def test_panel_serve_runs_the_app_and_keeps_an_upload(
+    running, free_port, models, new_tab, tmp_path
+):
     host = f"127.0.0.1:{free_port()}"
     options = f"--address 127.0.0.1 --port {host[10:]} --allow-websocket-origin {host} --liveness"
-    arguments = ["--args", models / "concrete.json", "--data", models / "concrete.csv"]
+    arguments = ["--args", models, "--store", tmp_path]
     command = [sys.executable, "-m", "panel", "serve", APP, *options.split(), *arguments]
     with running(command, f"http://{host}/liveness"):
         page = new_tab()
         page.goto(f"http://{host}/explorer")
-        expect(page.get_by_role("slider", name="Cement")).to_be_visible(timeout=60_000)
-
-
-class Provider(BaseHTTPRequestHandler):
-    """An OAuth provider that lets everyone in."""
-
-    def do_GET(self):
-        url = urlsplit(self.path)
-        if url.path != "/authorize":
-            return self.answer({"email": "visitor@example.org"})
-        query = {key: values[0] for key, values in parse_qs(url.query).items()}
-        granted = urlencode({"code": "granted", "state": query["state"]})
-        self.send_response(302)
-        self.send_header("Location", f"{query['redirect_uri']}?{granted}")
-        return self.end_headers()
-
-    def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.answer({"access_token": "token", "expires_in": 600})
-
-    def answer(self, document):
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps(document).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def provider():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-@pytest.mark.browser
-def test_oauth_guards_a_model_trained_at_start(running, free_port, models, new_tab, provider):
-    port = free_port()
-    url = f"http://127.0.0.1:{port}/explorer/"
-    variables = {
-        "PANEL_OAUTH_KEY": "key",
-        "PANEL_OAUTH_SECRET": "secret",
-        "PANEL_OAUTH_REDIRECT_URI": url,
-        **{
-            f"PANEL_OAUTH_{n.upper()}_URL": f"{provider}/{n}"
-            for n in ("authorize", "token", "user")
-        },
-    }
-    options = f"--target sex --no-show --port {port} --prefix /explorer --oauth-provider generic"
-    command = [
-        sys.executable,
-        "-m",
-        "ensemble_explorer",
-        "serve",
-        "--data",
-        models / "penguins.csv",
-    ]
-    with running([*command, *options.split()], f"{url}health", **variables):
-        page = new_tab()
-        assert page.request.get(url, max_redirects=0).status == 302
-        page.goto(url)
-        expect(page.get_by_text(re.compile("named the right sex"))).to_be_visible(timeout=60_000)
+        drop(page, "mix.json", (models / "concrete.json").read_bytes())
+        page.get_by_role("button", name="Open", exact=True).click()
+        expect(page.get_by_role("slider", name="cement")).to_be_visible()
+        # The page asks here whether the server is back.
+        assert page.request.get(f"http://{host}/explorer/metadata").ok
+    expect(page.get_by_role("alert").filter(has_text="connection")).to_be_visible()

@@ -10,6 +10,7 @@ import pytest
 from distributed import LocalCluster
 
 from ensemble_explorer.server import site as site_module
+from ensemble_explorer.server import visit as visit_module
 
 
 @pytest.mark.browser
@@ -17,7 +18,7 @@ from ensemble_explorer.server import site as site_module
 def test_a_tab_gets_the_cluster_and_on_closing_stops_its_work_and_goes(
     new_tab, free_port, monkeypatch
 ):
-    states, stopped, explore = [], [], site_module.explore
+    states, stopped, explore = [], [], visit_module.explore
 
     def explore_and_work(model, **options):
         explorer = explore(model, **options)
@@ -26,7 +27,7 @@ def test_a_tab_gets_the_cluster_and_on_closing_stops_its_work_and_goes(
         states.append(weakref.ref(explorer.state))
         return explorer
 
-    monkeypatch.setattr(site_module, "explore", explore_and_work)
+    monkeypatch.setattr(visit_module, "explore", explore_and_work)
     port = free_port()
     with LocalCluster(
         n_workers=0, host="127.0.0.1", protocol="tcp", dashboard_address=None

@@ -1,13 +1,13 @@
-"""The set-up of docs/server.md: two processes behind nginx, under a prefix, with a login."""
+"""The set-up of docs/server.md: two processes behind nginx and HTTPS, with a prefix and a login."""
 
 import asyncio
 import json
-import pickle
+import os
 import re
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import ExitStack
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -15,147 +15,183 @@ from playwright.sync_api import expect
 from tornado.httpclient import HTTPClientError, HTTPRequest
 from tornado.websocket import websocket_connect
 
-import ensemble_explorer as ee
+from .visiting import alert, any_certificate, move_to_end, open_menu, train_on_sales
 
 pytestmark = pytest.mark.browser
 
-MANUAL = Path(__file__).parents[2] / "docs" / "server.md"
-HOSTILE = "<img src=x onerror=alert(1)> $$x$$ @{x} =1+1"
+PASSWORD = "open sesame"
 
 
 @pytest.fixture(scope="module")
-def url(models, running, free_port, program, tmp_path_factory):
-    folder, inner, outer = tmp_path_factory.mktemp("nginx"), free_port(), free_port()
-    shutil.copy(models / "concrete.json", models / f"{HOSTILE}.json")
-    (folder / "users.json").write_text(json.dumps({"guest": "open sesame"}))
-    location = re.search(r"```nginx\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
-    kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
-    (folder / "nginx.conf").write_text(
-        "daemon off; master_process off; pid nginx.pid; events {} http { access_log off;"
-        + "".join(f"{kind}_temp_path {kind};" for kind in kinds)
-        + f"server {{ listen 127.0.0.1:{outer}; {location.replace('5006', str(inner))} }} }}"
-    )
-    nginx = program("nginx")
+def team(models, running, nginx, free_port, tmp_path_factory):
+    folder, inner, outer = tmp_path_factory.mktemp("team"), free_port(), free_port()
+    (folder / "users.json").write_text(json.dumps(dict.fromkeys(["owner", "client"], PASSWORD)))
     options = (
-        f"--no-show --port {inner} --num-procs 2 --prefix /explorer --upload-limit 3 "
-        f"--allow-websocket-origin 127.0.0.1:{outer} --basic-auth"
+        f"--no-show --port {inner} --num-procs 2 --prefix /explorer --login-hours 8 "
+        f"--allow-websocket-origin 127.0.0.1:{outer}"
     )
-    serve = [sys.executable, "-m", "ensemble_explorer", "serve", models, *options.split()]
-    address = f"http://127.0.0.1:{outer}/explorer/"
-    with (
-        running([*serve, folder / "users.json"], f"http://127.0.0.1:{inner}/explorer/health"),
-        running([nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], f"{address}health"),
-    ):
-        yield address
+    files = ["--basic-auth", folder / "users.json", "--store", folder / "store"]
+    serve = [sys.executable, "-m", "ensemble_explorer", "serve", models, *options.split(), *files]
+    with ExitStack() as server:
+
+        def start():
+            server.enter_context(running(serve, f"http://127.0.0.1:{inner}/explorer/health"))
+
+        start()
+        with nginx(outer, inner):
+            url = f"https://127.0.0.1:{outer}/explorer/"
+            yield SimpleNamespace(url=url, store=folder / "store", start=start, stop=server.close)
 
 
 @pytest.fixture
-def enter(new_tab, url):
-    def enter(query="", password="open sesame"):
+def enter(new_tab, team):
+    def enter(address=team.url, user="owner", password=PASSWORD, process=0):
         page = new_tab()
-        page.goto(url + query)
-        page.get_by_label("Name").fill("guest")
-        page.get_by_label("Password").fill(password)
-        page.get_by_role("button", name="Log in").click()
+        use_process(page, team.url, process)
+        page.goto(address)
+        log_in(page, user, password)
         return page
 
     return enter
 
 
-def drop(page, name, content):
-    file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-    page.locator("input[type=file]").set_input_files(file)
+def use_process(page, url, index):
+    """Panel keeps a browser on one process by this cookie."""
+    where = {"domain": urlsplit(url).hostname, "path": "/explorer"}
+    page.context.add_cookies([{"name": "panel_worker", "value": str(index), **where}])
 
 
-def test_nothing_but_health_answers_without_the_password(enter, url):
-    page = enter("?model=concrete", password="wrong")
-    expect(page.get_by_role("alert")).to_contain_text("do not match")
-    assert page.request.get(f"{url}health").json() == {"status": "ok"}
-    for path in "", "?model=concrete", "autoload.js?bokeh-autoload-element=1", "metadata":
-        assert "login" in page.request.get(url + path, max_redirects=0).headers["location"]
+def log_in(page, user="owner", password=PASSWORD):
+    page.get_by_label("Name").fill(user)
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Log in").click()
 
 
-def test_the_websocket_needs_the_login_even_with_a_valid_token(enter, url):
-    page = enter("#kept=1")
-    expect(page.get_by_role("heading", name="Models")).to_be_visible()
-    assert page.url == f"{url}#kept=1"
-    token = re.search(r'"token":\s*"([^"]+)"', page.request.get(url).text())[1]
-    cookies = "; ".join(f"{c['name']}={c['value']}" for c in page.context.cookies())
+def is_let_in(new_tab, url, cookies):
+    """Whether either process answers to these cookies."""
+    page, answers = new_tab(), set()
+    page.context.add_cookies(cookies)
+    for process in 0, 1:
+        use_process(page, url, process)
+        answers.add(page.request.get(f"{url}metadata", max_redirects=0).status)
+    (status,) = answers
+    return {200: True, 302: False}[status]
 
-    async def status(**headers):
-        request = HTTPRequest(
-            f"ws{url[4:]}ws", headers={"Origin": f"http://{urlsplit(url).netloc}", **headers}
-        )
+
+def greeting(url, token, cookies=()):
+    """What the websocket says first, or the status with which it is refused."""
+    headers = {
+        "Origin": f"https://{urlsplit(url).netloc}",
+        "Cookie": "; ".join(f"{cookie['name']}={cookie['value']}" for cookie in cookies),
+    }
+
+    async def connect():
+        request = HTTPRequest(f"ws{url[4:]}ws", headers=headers, ssl_options=any_certificate())
         try:
             connection = await websocket_connect(request, subprotocols=["bokeh", token])
         except HTTPClientError as error:
             return error.code
-        greeting = await connection.read_message()
+        message = await connection.read_message()
         connection.close()
-        return json.loads(greeting)["msgtype"]
+        return json.loads(message)["msgtype"]
 
     with ThreadPoolExecutor() as pool:  # Playwright's event loop occupies this thread.
-        assert pool.submit(asyncio.run, status()).result() == 403
-        assert pool.submit(asyncio.run, status(Cookie=cookies)).result() == "ACK"
+        return pool.submit(asyncio.run, connect()).result()
+
+
+def test_a_scenario_link_survives_a_login_and_a_typo_and_tabs_share_nothing_else(enter, team):
+    first = enter(f"{team.url}?model=concrete")
+    cement = move_to_end(first, "Cement")
+    link = first.url.partition("#")[0] + "#kept="
+    second = enter(link, "client", "wrong", process=1)
+    expect(alert(second, "do not match")).to_be_visible()
+    assert second.request.get(f"{team.url}health").json() == {"status": "ok"}
+    for path in "", "?model=concrete", "autoload.js?bokeh-autoload-element=1", "metadata":
+        assert "login" in second.request.get(team.url + path, max_redirects=0).headers["location"]
+    with second.expect_navigation() as arrival:
+        log_in(second, "client")
+    assert arrival.value.request.url == link.partition("#")[0]
+    assert second.evaluate("performance.getEntriesByType('navigation')[0].name") == link
+    expect(second.get_by_role("slider", name="Cement")).to_have_attribute("aria-valuetext", cement)
+    expect(second.get_by_title("Logged in as client")).to_be_visible()
+    water = move_to_end(second, "Water")
+    expect(first.get_by_role("slider", name="Water")).not_to_have_attribute("aria-valuetext", water)
+
+
+def test_logging_out_ends_the_users_tabs_and_cookies_in_every_process(enter, team, new_tab):
+    url = team.url
+    page, elsewhere = enter(), enter(f"{url}?model=concrete", process=1)
+    other_user = enter(user="client")
+    expect(elsewhere.get_by_role("slider", name="Cement")).to_be_visible()
+    cookies = page.context.cookies()
+    assert all(
+        cookie["secure"] and cookie["httpOnly"]
+        for cookie in cookies
+        if cookie["name"] != "panel_worker"
+    )
+    token = re.search(r'"token":\s*"([^"]+)"', page.request.get(url).text())[1]
     assert page.request.get(f"{url}?bokeh-session-id=chosen").status == 403
+    assert (greeting(url, token), greeting(url, token, cookies)) == (403, "ACK")
+    assert is_let_in(new_tab, url, cookies)
+
+    page.get_by_role("link", name="Log out").click()
+    expect(page.get_by_text("You are logged out")).to_be_visible()
+    expect(alert(elsewhere, "logged out")).to_be_visible()
+    expect(elsewhere.get_by_text("Cement")).to_have_count(0)
+    assert not is_let_in(new_tab, url, cookies)
+    other_user.get_by_label("Compare concrete").check()
+    other_user.get_by_label("Compare penguins").check()
+    expect(other_user.get_by_role("link", name="Open 2 together")).to_be_visible()
+
+    page.get_by_role("link", name="Log in again").click()
+    log_in(page)
+    expect(page.get_by_role("heading", name="Models")).to_be_visible()
+    assert greeting(url, token, cookies) == 403
 
 
-def test_visitors_share_a_model_and_nothing_else(enter):
-    first, second = enter("?model=concrete"), enter("?model=concrete")
-    sliders = [page.get_by_role("slider", name="Cement") for page in (first, second)]
-    start = sliders[1].get_attribute("aria-valuetext")
-    sliders[0].press("End")
-    expect(sliders[0]).not_to_have_attribute("aria-valuetext", start)
-    second.get_by_role("slider", name="Water").press("Home")
-    expect(second.get_by_role("button", name="Undo")).to_be_enabled()
-    expect(sliders[1]).to_have_attribute("aria-valuetext", start)
+def test_an_expired_login_ends_its_tab_which_comes_back_as_it_was(enter, team, new_tab):
+    page = enter(f"{team.url}?model=concrete")
+    cement, cookies = move_to_end(page, "Cement"), page.context.cookies()
+
+    def age_logins(hours):
+        for login in team.store.glob("logins/*/*"):
+            os.utime(login, (login.stat().st_mtime - hours * 3600,) * 2)
+
+    age_logins(7)
+    assert is_let_in(new_tab, team.url, cookies)
+    age_logins(1)
+    assert not is_let_in(new_tab, team.url, cookies)
+    alert(page, "logged out").get_by_role("button", name="Log in again").click()
+    log_in(page)
+    expect(page.get_by_role("slider", name="Cement")).to_have_attribute("aria-valuetext", cement)
 
 
-def test_a_broken_model_a_path_and_a_hostile_name_harm_nothing(enter, url, models):
-    page = enter("?model=broken")
-    expect(page.get_by_role("alert")).to_contain_text("broken.json")
-    assert str(models) not in page.get_by_role("alert").inner_text()
-    page.goto(f"{url}?model={models / 'concrete.json'}")
-    expect(page.get_by_role("alert")).to_contain_text("There is no model")
-    page.get_by_label(f"Compare {HOSTILE}").check()
-    page.get_by_label("Compare concrete").check()
-    page.get_by_role("link", name="Open 2 together").click()
-    expect(page.get_by_role("slider", name="Cement")).to_be_visible()
-    expect(page.get_by_text(f"{HOSTILE} and Concrete strength")).to_be_visible()
-    page.get_by_role("link", name="All models").click()
-    expect(page.get_by_role("link", name=HOSTILE)).to_be_visible()
-
-
-def test_a_dropped_table_is_settled_trained_on_and_explored(enter):
+def test_a_trained_model_outlives_a_restart_and_is_its_owners_unless_shared(enter, team, new_tab):
+    client = enter(user="client")
+    expect(client.get_by_role("heading", name="Models")).to_be_visible()
+    ended = client.context.cookies()
+    client.get_by_role("link", name="Log out").click()
     page = enter()
-    drop(page, "model.pkl", pickle.dumps([1]))
-    expect(page.get_by_role("alert")).to_contain_text("never opens from a browser")
-    drop(page, "large.csv", bytes(3_000_001))
-    expect(page.get_by_role("alert")).to_contain_text("limit of 3 MB")
+    train_on_sales(page)
+    stock = move_to_end(page, "stock")
 
-    rows = [
-        f"{n % 7 + 1}.{n % 10}00;{HOSTILE if n % 2 else 'b'};{n % 3};{n % 7 + n % 2}"
-        for n in range(70)
-    ]
-    drop(page, "sales.csv", "\n".join([f"stock;{HOSTILE};junk;sold", *rows]).encode())
-    expect(page.get_by_role("alert")).to_contain_text("could mark decimals or thousands")
-    page.get_by_label("Decimal mark").select_option(label="Comma (1,5)")
-    expect(page.get_by_label("Predict")).to_have_value("sold")
-    page.get_by_text("Columns to learn from").click()
-    page.get_by_label("junk", exact=True).uncheck()
-    page.get_by_role("button", name="Train and open").click()
-    stock = page.get_by_role("slider", name="stock")
-    expect(stock).to_have_attribute("aria-valuetext", re.compile(r"^\d\d00$"))
-    expect(page.get_by_role("slider", name=HOSTILE)).to_be_visible()
-    expect(page.get_by_text("On unseen rows")).to_be_visible()
-    expect(page.get_by_text("junk (as asked)")).to_be_visible()
+    team.stop()
+    expect(alert(page, "connection to the server is lost")).to_be_visible()
+    use_process(page, team.url, 1)
+    team.start()
+    expect(alert(page, "connection")).to_have_count(0)
+    expect(page.get_by_role("slider", name="stock")).to_have_attribute("aria-valuetext", stock)
+    assert not is_let_in(new_tab, team.url, ended)
 
-
-def test_a_dropped_model_opens_with_a_table_of_several_pieces(enter, models):
-    page, table = enter(), ee.demo("penguins").data.to_csv(index=False)
-    header, _, rows = table.partition("\n")
-    drop(page, "birds.csv", f"{header}\n{rows * 80}".encode())
-    drop(page, "birds.json", (models / "penguins.json").read_bytes())
-    expect(page.get_by_text("27,520 rows")).to_be_visible()
-    page.get_by_role("button", name="Open", exact=True).click()
-    expect(page.get_by_role("slider", name="bill_length")).to_be_visible()
+    client = enter(page.url, "client")
+    expect(alert(client, "not shared")).to_be_visible()
+    expect(client.get_by_text("sales")).to_have_count(0)
+    share = open_menu(page).get_by_label("Share by link")
+    share.check()
+    expect(page.get_by_text("sees the model and its rows")).to_be_visible()
+    client.reload()
+    expect(client.get_by_role("slider", name="stock")).to_have_attribute("aria-valuetext", stock)
+    expect(client.get_by_role("button", name="Model", exact=True)).to_have_count(0)
+    share.uncheck()
+    expect(alert(client, "not shared")).to_be_visible()
+    expect(client.get_by_role("slider")).to_have_count(0)

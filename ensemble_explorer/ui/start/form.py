@@ -49,7 +49,8 @@ def form(draft: Draft, record: Record) -> Node:
         rows,
         table is not None and preview(table),
         "table" in files and reading_fields(record.reading, unfolded=draft.was_unreadable),
-        table is not None and (_training(draft, table, record) if trains else _given(draft, record)),
+        table is not None
+        and (_training(draft, table, record) if trains else _given(draft, record)),
         status(draft),
         h(
             "div.row.wrap",
