@@ -117,7 +117,7 @@ class Menu(pn.viewable.Viewer):
         yield checkbox("Share by link", is_shared, on_change="share")
         yield h(
             "p.small.muted",
-            "Anyone who can use this server and has this page's address sees the model and its rows."
+            "Whoever can use this server and has this address sees the model and its rows."
             if is_shared
             else "No other visitor can open this page's address.",
         )
