@@ -46,7 +46,7 @@ def test_a_trained_model_survives_reload_and_back_until_it_is_deleted(start, tmp
     assert "stock" in booster.feature_names
 
     page.get_by_role("button", name="Train with other choices").click()
-    expect(page.get_by_label("Predict")).to_have_value("sold")
+    expect(page.get_by_role("combobox", name="Predict")).to_have_value("sold")
     page.get_by_role("button", name="Remove the table").click()
     page.get_by_role("button", name="Delete sales").dblclick()
     page.get_by_role("button", name="Keep it").click()
@@ -74,7 +74,7 @@ def test_choices_outlast_another_reading_and_a_reload_and_the_preview_follows(st
     page.get_by_label("Decimal mark").select_option(label="Point (1.5)")
     preview = page.get_by_role("region", name="The table as read")
     expect(preview.get_by_role("cell", name="2.1", exact=True)).to_be_visible()
-    page.get_by_label("Predict").select_option("sold")
+    page.get_by_role("combobox", name="Predict").select_option("sold")
     page.get_by_text("Columns to learn from").click()
     page.get_by_label("junk", exact=True).uncheck()
 
@@ -85,7 +85,7 @@ def test_choices_outlast_another_reading_and_a_reload_and_the_preview_follows(st
         look()
         expect(preview.get_by_text("text, 40 missing")).to_be_visible()
         expect(preview.get_by_role("cell", name="2100")).to_be_visible()
-        expect(page.get_by_label("Predict")).to_have_value("sold")
+        expect(page.get_by_role("combobox", name="Predict")).to_have_value("sold")
         expect(page.get_by_text("(1 left out)")).to_be_visible()
     page.get_by_role("button", name="Train and open").click()
     stock = page.get_by_role("slider", name="stock")
@@ -108,7 +108,7 @@ def test_a_dropped_model_opens_with_a_table_of_several_pieces(start, models):
 def test_a_phone_fits_the_page_and_the_keyboard_reaches_all_of_it(start, models):
     page = start(models=[models], viewport={"width": 390, "height": 800}, is_mobile=True)
     drop(page, f"{'long' * 15}.csv", SALES)
-    expect(page.get_by_label("Predict")).to_have_value("sold")
+    expect(page.get_by_role("combobox", name="Predict")).to_have_value("sold")
     for summary in page.locator("summary").all():
         summary.press("Enter")
     assert page.evaluate("innerWidth") == 390

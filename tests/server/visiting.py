@@ -21,7 +21,7 @@ def drop(page, name, content):
 
 def train_on_sales(page):
     drop(page, "sales.csv", SALES)
-    expect(page.get_by_label("Predict")).to_have_value("sold")
+    expect(page.get_by_role("combobox", name="Predict")).to_have_value("sold")
     page.get_by_role("button", name="Train and open").click()
     expect(page.get_by_role("slider", name="stock")).to_be_visible()
 
