@@ -17,6 +17,7 @@ dependencies:
   - pandas>=3.1.2
   - panel>=1.12
   - param>=2.6
+  - platformdirs>=4.16
   - py-xgboost >=3.5.1 cpu*
   - pyarrow>=27
   - python-calamine>=0.12

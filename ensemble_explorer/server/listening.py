@@ -52,7 +52,10 @@ def serve(args: Namespace) -> None:
     if args.num_procs == 1:
         # Before listening, so that a bad file or scheduler ends the command with its message.
         asyncio.set_event_loop(asyncio.new_event_loop())
-        site.client  # noqa: B018
+        if site.args.scheduler:
+            from ..search.runtime.connecting import check_address
+
+            check_address(site.args.scheduler)
         warming.prepare(ee.demo if site.is_choice else site.only_model)
         threading.Thread(target=warming.finish, name="explorer-warming", daemon=True).start()
     else:
@@ -77,8 +80,6 @@ def serve(args: Namespace) -> None:
         if not args.no_show:
             loop.run_in_executor(None, webbrowser.open, url)
     loop.start()
-    if client := vars(site).get("client"):
-        client.close()
 
 
 def _return_freed_memory(loop: Any) -> None:

@@ -4,8 +4,8 @@ import math
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from functools import cache, cached_property
-from typing import Any, NoReturn
+from functools import cache
+from typing import NoReturn
 
 import panel as pn
 
@@ -21,7 +21,7 @@ TITLE = "Ensemble Explorer"
 
 
 class Site:
-    """The catalogue, the store and the cluster's client, from a command's options."""
+    """The catalogue and the store, from a command's options."""
 
     demo = staticmethod(cache(demo))
 
@@ -33,15 +33,6 @@ class Site:
             raise DataError(f"--upload-limit is a number of MB, not {args.upload_limit}.")
         self.catalogue, self.store = Catalogue(args), Store(args)
         self.is_choice = self.catalogue.is_choice and not args.demo
-
-    @cached_property
-    def client(self) -> Any:
-        """Connects on first use, which is after a server has forked."""
-        if not self.args.scheduler:
-            return None
-        from ..search.runtime.connecting import connect
-
-        return connect(self.args.scheduler)
 
     def only_model(self) -> Model:
         """The model of a site that offers no choice."""

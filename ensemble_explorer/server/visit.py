@@ -96,8 +96,9 @@ class Visit:
         return page
 
     def _explore(self, upload: Upload | None, model: Model) -> None:
-        site, home = self._site, "?" if self._offers else None
-        options = {"client": site.client, "time_limit": site.args.time_limit, "home": home}
+        args, home = self._site.args, "?" if self._offers else None
+        # Given an address, each search connects anew, so a restarted scheduler is found again.
+        options = {"client": args.scheduler, "time_limit": args.time_limit, "home": home}
         self._show(explore(model, menu=self._menu(upload), **options))
         self._upload = upload
 

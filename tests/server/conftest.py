@@ -115,7 +115,7 @@ def new_tab(browser):
         usual = {"viewport": {"width": 1440, "height": 900}, "ignore_https_errors": True}
         contexts.append(beside.context if beside else browser.new_context(**usual | options))
         page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(30_000)
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("dialog", lambda dialog: (faults.append("a script ran"), dialog.dismiss()))
         page.on("request", check_host)

@@ -1,76 +1,56 @@
 import gc
-import socket
 import threading
 import time
 import weakref
 from argparse import Namespace
 
-import panel as pn
 import pytest
-from distributed import LocalCluster
 
-from ensemble_explorer.server import site as site_module
 from ensemble_explorer.server import visit as visit_module
+from ensemble_explorer.server.site import Site
 
 
 @pytest.mark.browser
-@pytest.mark.cluster
-def test_a_tab_gets_the_cluster_and_on_closing_stops_its_work_and_goes(
-    new_tab, free_port, monkeypatch
+def test_a_tab_gets_the_options_and_on_closing_stops_its_work_and_goes(
+    site, new_tab, free_port, monkeypatch
 ):
     states, stopped, explore = [], [], visit_module.explore
 
     def explore_and_work(model, **options):
         explorer = explore(model, **options)
         stopped.append(event := threading.Event())
-        explorer.state.jobs.run("long", lambda job: job.cancel.wait(60) and event.set(), print)
+        explorer.state.jobs.run("long", lambda job: job.cancel.wait(90) and event.set(), print)
         states.append(weakref.ref(explorer.state))
         return explorer
 
+    def hold_until_expired(route):
+        # The websocket must then make a session of its own, as it does in another process.
+        expire_sessions(site.server, stopped[0])
+        route.continue_()
+
     monkeypatch.setattr(visit_module, "explore", explore_and_work)
-    port = free_port()
-    with LocalCluster(
-        n_workers=0, host="127.0.0.1", protocol="tcp", dashboard_address=None
-    ) as cluster:
-        site = site_module.Site(
-            Namespace(demo="concrete", scheduler=cluster.scheduler_address, time_limit=5)
-        )
-        with site.client:
-            server = pn.serve(
-                site.visit,
-                address="127.0.0.1",
-                port=port,
-                websocket_origin=f"127.0.0.1:{port}",
-                check_unused_sessions_milliseconds=200,
-                unused_session_lifetime_milliseconds=1_500,
-                show=False,
-                threaded=True,
-            )
-            try:
-                page = new_tab()
-                wait_until(lambda: is_listening(port))
-                # The page's session expires, so the websocket makes one, as in another process.
-                page.route(
-                    "**/bokeh.min.js*", lambda route: (stopped[0].wait(30), route.continue_())
-                )
-                page.goto(f"http://127.0.0.1:{port}/")
-                page.get_by_role("slider", name="Cement").wait_for()
-                assert states[-1]().client.scheduler.address == cluster.scheduler_address
-                assert states[-1]().jobs.time_limit == 5
-                page.close()
-                assert stopped[-1].wait(30)
-                wait_until(lambda: (gc.collect(), not any(state() for state in states))[1])
-            finally:
-                server.stop()
+    scheduler = f"tcp://127.0.0.1:{free_port()}"  # Only a search would connect to it.
+    site.build = Site(Namespace(demo="concrete", scheduler=scheduler, time_limit=5)).visit
+    page = new_tab()
+    page.route("**/bokeh.min.js*", hold_until_expired)
+    page.goto(f"http://{site.host}/")
+    page.get_by_role("slider", name="Cement").wait_for()
+    assert len(states) == 2
+    assert (states[1]().client, states[1]().jobs.time_limit) == (scheduler, 5)
+    page.close()
+    expire_sessions(site.server, stopped[1])
+    site.built.clear()
+    wait_until(lambda: (gc.collect(), not any(state() for state in states))[1])
 
 
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def expire_sessions(server, stopped):
+    for session in server.get_sessions():
+        server.io_loop.add_callback(session.request_expiration)
+    assert stopped.wait(60)
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.5)
