@@ -64,9 +64,10 @@ export function render({model}) {
     do {
       const now = await askServer()
       if (now === "ended") return enter("ended")
-      // A server that was only busy answers the websocket between two answers here.
-      const hopeless = askedAt && performance.now() - askedAt > GIVE_UP_MS && before === "there"
-      if (now === "there" && (state === "closed" || hopeless)) return location.reload()
+      // Two answers in a row: one may come from a server that is stopping, or was only busy.
+      const isBack = now === "there" && before === "there"
+      const isDead = state === "closed" || (askedAt && performance.now() - askedAt > GIVE_UP_MS)
+      if (isBack && isDead) return location.reload()
       before = now
       await pause(RETRY_MS)
     } while (state !== "well")
