@@ -16,6 +16,7 @@ const STYLE = `
       border: 1px solid #e0b252; border-radius: 10px; background: #fdf2d9; color: #5c3900;
       box-shadow: 0 8px 28px #17203340; font: 500 14px/1.4 system-ui, sans-serif;
       pointer-events: none; }
+  div.closed { position: fixed; z-index: 999; inset: 0; background: #8a93a380; }
   p.ended { top: 18vh; pointer-events: auto; }
   button { margin-left: 14px; padding: 8px 12px; border: 0; border-radius: 7px;
            background: #2360c8; color: #fff; font: inherit; cursor: pointer; }`
@@ -45,11 +46,11 @@ export function render({model}) {
     state = next
     if (state === "well") return banner.host.remove()
     const words = element("p", {role: "alert", className: state, textContent: WORDS[state]})
-    banner.replaceChildren(element("style", {textContent: STYLE}), words)
+    const veil = element("div", {className: state})
+    banner.replaceChildren(element("style", {textContent: STYLE}), veil, words)
     for (const part of state === "silent" ? [] : [...document.body.children]) {
       if (part === banner.host) continue
       part.inert = true
-      part.style.opacity = 0.45
       // The next person at this screen must not read the model's rows.
       if (state === "ended") part.remove()
     }

@@ -136,7 +136,7 @@ def account(user: str | None) -> Node | None:
 def deleting(upload: Upload, is_doomed: bool, **attributes: Any) -> Node:
     """A button that asks first. It calls the actions "doom" and "delete" with the upload's id."""
     if not is_doomed:
-        return h("button.quiet", "Delete", on_click=("doom", upload.id), key="ask", **attributes)
+        return h("button.danger", "Delete", on_click=("doom", upload.id), key="ask", **attributes)
     # The question takes the button's place, so that a double click confirms nothing.
     return h(
         "div.stack.confirm",

@@ -208,7 +208,7 @@ class StartPage(pn.viewable.Viewer):
             arrival and h("progress.upload", value=arrival.received, max=arrival.size),
         )
         filled = has_form and draft.upload and form(draft, draft.upload.record)
-        return h("section.stack", h("h2", "Your own"), drop, filled, key="own")
+        return h("section.stack", h("h2", "Your own files"), drop, filled, key="own")
 
 
 def _link(key: str, values: Sequence[str]) -> str:

@@ -71,7 +71,7 @@ def _control(name: str, value: Any) -> Node:
     if isinstance(value, list):
         # Shown with semicolons, so that the visitor sees where it was split.
         value = "; ".join(value) + (";" if len(value) == 1 and "," in value[0] else "")
-    hint = f"Such as {field.example}" if field.example else "Automatic"
+    hint = f"e.g. {field.example}" if field.example else "Automatic"
     return h("input", value=value or "", placeholder=hint, on_change=action)
 
 
