@@ -40,7 +40,8 @@ class Entry:
 
     def stamp(self) -> tuple[object, ...]:
         """Changes whenever a file does."""
-        stats = [path.stat() for path in self.paths if path.exists()]
+        files = [file for path in self.paths for file in (path, *path.glob("*"))]
+        stats = [file.stat() for file in files if file.exists()]
         return self, *((stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size) for stat in stats)
 
 
@@ -70,7 +71,7 @@ class Catalogue:
             raise DataError("--target needs a table to learn from; give one with --data.")
         if args.data and not args.target and not self._paths:
             raise DataError("Name a model for the table, or the column to predict with --target.")
-        self.is_choice = any(map(Path.is_dir, self._paths)) or not (self._paths or args.data)
+        self.is_choice = any(map(_holds_models, self._paths)) or not (self._paths or args.data)
         if args.description and self.is_choice:
             raise DataError(
                 "--description is for one model; in a folder, put NAME.toml beside each."
@@ -91,7 +92,7 @@ class Catalogue:
             return {table.stem: Entry(None, table, None)}
         found: list[tuple[str, Entry]] = []
         for path in self._paths:
-            if path.is_dir():
+            if _holds_models(path):
                 found += self._folder(path, table)
             elif str(path) in self._demos:
                 files = demo_files(path.name)
@@ -107,12 +108,14 @@ class Catalogue:
         suffixes = MODEL_SUFFIXES + (PICKLE_SUFFIXES if self._args.allow_pickle else ())
         for folder, inner, names in os.walk(root):
             is_root = Path(folder) == root
-            inner[:] = sorted(name for name in inner if is_root and not name.startswith("."))
-            files = [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
+            whole = [name for name in inner if not _holds_models(Path(folder, name))]
+            inner[:] = sorted(n for n in inner if is_root and not (n.startswith(".") or n in whole))
+            files = [Path(folder, n) for n in sorted([*names, *whole]) if not n.startswith(".")]
             tables = {p.stem: p for p in reversed(files) if p.suffix.lower() in TABLE_SUFFIXES}
             descriptions = {p.stem: p for p in files if p.suffix.lower() == ".toml"}
             for path in files:
-                if path.suffix.lower() in suffixes and path.stem.lower() not in _NOT_MODELS:
+                is_model = path.suffix.lower() in suffixes or path.name in whole
+                if is_model and path.stem.lower() not in _NOT_MODELS:
                     own = tables.get(path.stem) or tables.get("data") or table
                     name = path.relative_to(root).with_suffix("").as_posix()
                     yield name, Entry(path, own, descriptions.get(path.stem))
@@ -184,6 +187,11 @@ class Catalogue:
             )
         model = replace(model, name=name)
         return describe(model, entry.description) if entry.description else model
+
+
+def _holds_models(path: Path) -> bool:
+    """Whether a path is a folder of models. One that MLflow wrote is a single model."""
+    return path.is_dir() and not (path / "MLmodel").exists()
 
 
 def _uniquely_named(found: list[tuple[str, Entry]]) -> dict[str, Entry]:

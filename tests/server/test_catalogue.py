@@ -60,3 +60,14 @@ def test_a_name_is_never_a_path(models, tmp_path):
 def test_files_named_together_open_as_one_model(models):
     model = Site(parsed(models / "concrete.json", "penguins")).only_model()
     assert model.outputs == ("strength", "Adelie", "Chinstrap", "Gentoo")
+
+
+def test_an_mlflow_folder_is_one_model(models, tmp_path):
+    (folder := tmp_path / "mix").mkdir()
+    shutil.copy(models / "concrete.json", folder / "model.json")
+    (folder / "MLmodel").write_text("flavors:\n  xgboost:\n    data: model.json\n")
+    shutil.copy(models / "concrete.csv", tmp_path / "mix.csv")
+    catalogue = Catalogue(parsed(tmp_path))
+    assert list(catalogue.entries()) == ["mix"]
+    assert len(catalogue.open(["mix"]).data) == 1030
+    assert Site(parsed(folder)).only_model().name == "mix"
