@@ -201,7 +201,7 @@ class _Stretch(NamedTuple):
     halve: bool
 
 
-class _Stopped(Exception):  # noqa: N818
+class _Stopped(Exception):
     """A search ended before its proof."""
 
 

@@ -91,7 +91,7 @@ class Axis:
         """Where "missing" lies, if ``with_missing``."""
         return 1 - _MISSING_SHARE, 1.0
 
-    def spans(self, segments: NDArray[np.intp]) -> Floats:
+    def spans(self, segments: NDArray[np.integer]) -> Floats:
         """Where some segments start and end, in shape (2, segments)."""
         places = self.places[segments]
         return np.where(

@@ -31,7 +31,7 @@ PALETTE = [
     ),
     f"{NEUTRAL}99",
 ]
-_STRIPES = np.add.outer(np.arange(_PIXELS), np.arange(_PIXELS)) % 6 == 0
+_STRIPES = np.add.outer(np.arange(_PIXELS), np.arange(_PIXELS)) % 9 < 2
 
 
 class Side:

@@ -74,9 +74,10 @@ def _chart(
     if feature.name in advised:
         chart *= hv.VLine(axis.number(goal))
     low, high = profile.lows[place, index], profile.highs[place, index]
+    left, right = axis.numbers(np.array([0.0, 1.0]))
     picture = to_svg(
         chart,
-        Frame(*axis.numbers(np.array([0.0, 1.0])), scale.low, scale.high, _WIDTH, _HEIGHT),
+        Frame(left, right, scale.low, scale.high, _WIDTH, _HEIGHT),
         tick_labels(axis, _WIDTH, value, bars.heights),
         scale.ticks(4, output),
         f"{feature.title} moves it from {output.format(low)} to {output.format(high)}",

@@ -87,7 +87,7 @@ class ExplorerState(param.Parameterized):
     row: Setting[int | None] = Setting(int, parse.row, "The data row last picked, counted from 0.")
     scenarios = Setting(tuple, parse.scenarios, "The `Scenario`s that the visitor has kept.")
 
-    view = param.Selector(default="features", check_on_set=False, doc="The open view.")
+    view = param.Selector[str](default="features", check_on_set=False, doc="The open view.")
     step = param.ClassSelector(class_=Step, doc="The step that the rule view explains.")
     result = param.ClassSelector(class_=SearchResult, doc="The result on show, or None.")
     realism = param.ClassSelector(class_=Realism, doc="Known once `learn_realism` is done.")
@@ -301,7 +301,7 @@ class ExplorerState(param.Parameterized):
         """Tie some of a view's parameters, which hold JSON values, to ``preferences[key]``."""
 
         def restore(*_: object) -> None:
-            stored = self.preferences.get(key)
+            stored = self.preferences.get(key, {})
             # A link may be for another model, and declared bounds refuse what does not fit.
             with (
                 suppress(ValueError, TypeError, KeyError),

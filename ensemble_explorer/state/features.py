@@ -3,6 +3,7 @@
 import numpy as np
 import param
 from numpy.typing import NDArray
+from param.parameters import NoNone
 
 from ..analysis.partial import segment_averages
 from ..model.features import Point
@@ -19,8 +20,8 @@ ORDERS = {"By influence": "influence", "By name": "name", "In model order": "mod
 class FeatureState(param.Parameterized):
     """The feature view's own settings, and what it draws for the current point."""
 
-    explorer = param.ClassSelector(class_=ExplorerState, constant=True, allow_None=False)
-    order = param.Selector(objects=ORDERS, label="Order of inputs")
+    explorer = param.ClassSelector(class_=ExplorerState, constant=True, allow_None=NoNone)
+    order = param.Selector[str](objects=ORDERS, label="Order of inputs")
     query = param.String("", doc="Only features whose name holds this text are shown.")
     show_average = param.Boolean(False, doc="Whether partial dependence is laid over the bars.")
     averages = param.Array(None, doc="The partial dependence, once it is computed.")
@@ -126,8 +127,8 @@ class FeatureState(param.Parameterized):
         others = [name for name in model.outputs if name in explorer.compared - {explorer.output}]
         charted = sorted(map(model.output_index, [explorer.output, *others][:MOST_LANES]))
         lows, highs = profile.lows, profile.highs
-        if self.shown_averages is not None:
-            least, most = model.derived("extreme averages", lambda: extremes(model, self.averages))
+        if (averages := self.shown_averages) is not None:
+            least, most = model.derived("extreme averages", lambda: extremes(model, averages))
             lows, highs = np.minimum(lows, least), np.maximum(highs, most)
         visible = np.ones(len(lows), bool)
         visible[[model.feature_index(name) for name in explorer.hidden]] = False

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import param
 from numpy.typing import NDArray
+from param.parameters import NoNone
 
 from ..analysis.shapley import link_slopes
 from ..model.ensemble import Model
@@ -56,18 +57,18 @@ class Listing(NamedTuple):
 class RuleState(param.Parameterized):
     """The rule view's own settings. The point, locks and output are the explorer's."""
 
-    explorer = param.ClassSelector(class_=ExplorerState, constant=True, allow_None=False)
+    explorer = param.ClassSelector(class_=ExplorerState, constant=True, allow_None=NoNone)
 
     size = param.Integer(25, bounds=(1, None), allow_None=True, doc="None for every rule.")
     entropy = param.Number(0.0, bounds=(0, None), step=0.05, doc="Above 0, it overrides ``size``.")
     impact = param.Number(0.0, bounds=(0, None), step=0.05, doc="Above 0, it overrides ``size``.")
 
-    order = param.Selector(
+    order = param.Selector[str](
         objects=["importance", "value", "conditions", "truth", "coverage", "feature"]
     )
-    order_feature = param.Selector(objects=[None], doc='For the order "feature".')
+    order_feature = param.Selector[str | None](objects=[None], doc='For the order "feature".')
     reverse = param.Boolean(False)
-    feature = param.Selector(objects=[None], doc="List only the rules that test it.")
+    feature = param.Selector[str | None](objects=[None], doc="List only the rules that test it.")
     truth = param.Boolean(None, allow_None=True, doc="List only true, or only false, rules.")
 
     rules = param.ClassSelector(class_=RuleSet, doc="The rules on show; None at first.")
@@ -161,8 +162,14 @@ class RuleState(param.Parameterized):
     def stop_measuring(self) -> None:
         self.explorer.jobs.drop(f"{self._job} curve")
 
+    @property
+    def shown(self) -> RuleSet:
+        """`rules`, for what is asked only once they are there."""
+        assert self.rules is not None
+        return self.rules
+
     def _evaluate(self) -> tuple[Any, RuleSet, Segments, Flags, Flags]:
-        point, rules, known = self.explorer.point, self.rules, self._evaluated
+        point, rules, known = self.explorer.point, self.shown, self._evaluated
         if known is None or known[0] is not point or known[1] is not rules:
             cell = self.explorer.cell if rules.grid is rules.model else rules.grid.cell(point)
             holding = rules.boxes.holding(cell)
@@ -179,7 +186,7 @@ class RuleState(param.Parameterized):
         return self._evaluate()[4]
 
     def _margins(self, true_rules: Flags) -> Floats:
-        return self.rules.base + self.rules.values[np.flatnonzero(true_rules)].sum(axis=0)
+        return self.shown.base + self.shown.values[np.flatnonzero(true_rules)].sum(axis=0)
 
     def _slopes(self, start: Floats, end: Floats) -> Floats:
         return link_slopes(self.explorer.model, self.explorer.output_index, start[None], end)[0]
@@ -190,7 +197,7 @@ class RuleState(param.Parameterized):
         The true ones share the way from the start, and a false one has what it would add. In a
         step, each has its share of that step, so one that turns off has its sign reversed.
         """
-        explorer, values = self.explorer, self.rules.values[rules]
+        explorer, values = self.explorer, self.shown.values[rules]
         if explorer.step:
             before, after = self.step_truths(explorer.step)
             slopes = self._slopes(self._margins(before), self._margins(after))
@@ -199,21 +206,21 @@ class RuleState(param.Parameterized):
         if explorer.model.output_info[column].link == "identity":
             return values[:, column]
         now = self._margins(self.true_rules)
-        shares = values @ self._slopes(self.rules.base, now)
+        shares = values @ self._slopes(self.shown.base, now)
         return np.where(self.true_rules[rules], shares, (link(now + values) - link(now))[:, column])
 
     def tally(self) -> Tally:
         """What the rules add up to at the point."""
         column, true = self.explorer.output_index, np.flatnonzero(self.true_rules)
-        own = true[self.rules.values[true, column] != 0]
-        margins = np.array([self.rules.base, self._margins(self.true_rules)])
+        own = true[self.shown.values[true, column] != 0]
+        margins = np.array([self.shown.base, self._margins(self.true_rules)])
         start, prediction = self.explorer.model.apply_link(margins)[:, column]
         return Tally(start, float(self.effects(own).sum()), len(own), prediction)
 
     def step_truths(self, step: Step) -> list[Flags]:
         """Which rules are true before a step and after it, the other features as they are."""
         # A short list cuts numbers at thresholds of its own.
-        grid, boxes = self.rules.grid, self.rules.boxes
+        grid, boxes = self.shown.grid, self.shown.boxes
         cells = _step_cells(grid, self._evaluate()[2], step)
         return [boxes.all_of(boxes.holding(cell)) for cell in cells]
 
@@ -232,21 +239,21 @@ class RuleState(param.Parameterized):
     def _testing(self, names: Any) -> Flags:
         """Which conditions test one of the named features."""
         model = self.explorer.model
-        return np.isin(self.rules.boxes.feature, [model.feature_index(name) for name in names])
+        return np.isin(self.shown.boxes.feature, [model.feature_index(name) for name in names])
 
     def listing(self) -> Listing:
         """The rules that pass the filters and locks, in order.
 
         Each takes a line per condition, or two if it is wordy; hidden conditions share one.
         """
-        explorer, boxes, step = self.explorer, self.rules.boxes, self.explorer.step
+        explorer, boxes, step = self.explorer, self.shown.boxes, self.explorer.step
         ruled_out = 0
         if step:
             # One class's chance also moves with the others' rules.
             coupled = explorer.model.coupled_outputs(explorer.output_index)
-            listed = np.not_equal(*self.step_truths(step)) & self.rules.values[:, coupled].any(1)
+            listed = np.not_equal(*self.step_truths(step)) & self.shown.values[:, coupled].any(1)
         else:
-            listed = self.rules.values[:, explorer.output_index] != 0
+            listed = self.shown.values[:, explorer.output_index] != 0
             possible = boxes.all_of(self.holding | ~self._testing(explorer.locked))
             ruled_out = int(np.count_nonzero(listed & ~possible))
             listed &= possible
@@ -258,14 +265,14 @@ class RuleState(param.Parameterized):
         rules = rules[np.argsort(self._ranks(rules), kind="stable")]
         members = boxes.members[rules]
         hidden = self._testing(explorer.hidden)
-        lines = np.where(hidden, 0, 1 + self.rules.is_wordy).astype(np.int8)
+        lines = np.where(hidden, 0, 1 + self.shown.is_wordy).astype(np.int8)
         lines[0] = 0
         counts = lines.take(members).sum(axis=1) + hidden.take(members).any(axis=1)
         return Listing(rules, counts, ruled_out)
 
     def _ranks(self, rules: NDArray[np.intp]) -> Floats:
-        boxes, coverage = self.rules.boxes, self.rules.coverage
-        values = self.rules.values[rules, self.explorer.output_index]
+        boxes, coverage = self.shown.boxes, self.shown.coverage
+        values = self.shown.values[rules, self.explorer.output_index]
         sign = -1 if self.reverse else 1
         if self.explorer.step:
             return -np.abs(self.effects(rules))

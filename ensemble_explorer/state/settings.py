@@ -31,7 +31,7 @@ class Setting[T](param.ClassSelector[T]):
 
     def __init__(self, kind: type, parse: Callable[[Model, Any], T], doc: str) -> None:
         # A copy per instance would see each assignment a second time, unwrapped.
-        super().__init__(class_=kind, doc=doc, per_instance=False)
+        super().__init__(class_=(kind,), doc=doc, per_instance=False)
         self.parse = parse
 
     def __set__(self, state: Any, value: Any) -> None:

@@ -36,8 +36,8 @@ class HeatMapView(ComputedView):
     'water'
     """
 
-    x = param.Selector(label="Across", doc="The feature that runs across.")
-    y = param.Selector(label="Up", doc="The feature that runs up.")
+    x = param.Selector[str](label="Across", doc="The feature that runs across.")
+    y = param.Selector[str](label="Up", doc="The feature that runs up.")
 
     css = beside(__file__, "explain.css")
     _hovered: list[float] | None = None
@@ -206,6 +206,6 @@ def _ticks(axis: Axis) -> list[Node]:
     else:
         ticks = axis.ticks(8)
     if axis.with_missing:
-        ticks.append((axis.position(None), "missing"))
+        ticks.append((axis.position(None), "n/a"))
     room = f"--room:{1 / max(len(ticks), 1):.1%}"
     return [h("span.clip", text, title=text, style=f"--at:{at:.2%};{room}") for at, text in ticks]

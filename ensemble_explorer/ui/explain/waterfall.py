@@ -39,7 +39,7 @@ class WaterfallView(ComputedView):
     >>> state.point = {"cement": 500}
     """
 
-    against = param.Selector(objects=["average", "start", "kept"], doc="The reference.")
+    against = param.Selector[str](objects=["average", "start", "kept"], doc="The reference.")
     kept = param.String(doc='The scenario that "kept" means; by default the last that was kept.')
 
     css = beside(__file__, "explain.css")
@@ -76,7 +76,7 @@ class WaterfallView(ComputedView):
     @param.depends("state.point", "state.output", "state.row", "state.scenarios", "against", "kept")
     def question(self) -> Hashable:
         _, name, point = self._reference()
-        reference = point and tuple(point.items())
+        reference = tuple(point.items()) if point else None
         return tuple(self.state.point.items()), reference, name, self.state.output_index
 
     def compute(self, question: Any) -> _Comparison:

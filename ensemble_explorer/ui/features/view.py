@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import panel as pn
 import param
+from param.parameters import NoNone
 
 from ...analysis.density import representative_cells
 from ...plots.words import titled
@@ -64,7 +65,7 @@ class FeatureView(View):
     >>> view.options.order = "name"
     """
 
-    options = param.ClassSelector(class_=FeatureState, constant=True)
+    options = param.ClassSelector(class_=FeatureState, constant=True, allow_None=NoNone)
 
     css = beside(__file__, "features.css") + limits.CSS
     least_height = 420

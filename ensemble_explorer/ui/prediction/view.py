@@ -52,7 +52,7 @@ class PredictionView(View):
             "output": lambda index: state.change(output=state.model.outputs[int(index)]),
             "compare": self._toggle_compared,
             "row": self._type_row,
-            "again": lambda: state.pick_row(state.row),
+            "again": state.pick_row,
             "random": lambda: state.pick_row(random.randrange(self._n_rows)),
             "similar": lambda: state.param.update(view="similar"),
             "fold": lambda: self.param.update(unfolded=not self.unfolded),
@@ -196,7 +196,7 @@ class PredictionView(View):
             and icon_button(
                 "reset",
                 f"Back to row {row + 1:,}",
-                on_click=("again",),
+                on_click=("again", row),
                 disabled=self.state.point == self._start()[0],
             ),
             icon_button(

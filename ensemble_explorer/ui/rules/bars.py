@@ -34,7 +34,7 @@ def toolbar(options: RuleState, *, advanced: bool, stale: bool) -> Any:
         return h(
             ".toolbar",
             h("button", icon("back"), "Back to the charts", on_click=("back",), autofocus=True),
-            h("h2.clip.grow", title, title=title),
+            h("h2.grow.step", title),
             h("button.quiet", "Leave this step", on_click=("leave",)),
             key="step",
         )
@@ -111,11 +111,10 @@ def _thresholds(options: RuleState) -> Node:
 
 def summary(options: RuleState, listing: Listing | None, *, plotting: bool) -> Node:
     """What the rules add up to beside the prediction, and how far they can be trusted."""
-    step = options.explorer.step
+    step, progress = options.explorer.step, options.progress
     if listing is None:
-        waiting = options.progress is not None
         idle = h("span.muted", "Choose how many rules to read.")
-        return h(".sheet.summary", h(".footing", _progress(options) if waiting else idle))
+        return h(".sheet.summary", h(".footing", idle if progress is None else _progress(progress)))
     output = options.explorer.model.output_info[options.explorer.output_index]
     scale = ""
     if output.link != "identity" and not step:
@@ -130,7 +129,7 @@ def summary(options: RuleState, listing: Listing | None, *, plotting: bool) -> N
         bool(scale) and h("p.muted.small", scale),
         h(
             ".footing",
-            _trust(options, plotting) if options.progress is None else _progress(options),
+            _trust(options, plotting) if progress is None else _progress(progress),
             h(".grow"),
             not step and h("span.muted.small.count", _count(options, listing)),
         ),
@@ -154,7 +153,10 @@ def _terms(options: RuleState) -> list[Any]:
     others = _term("Other classes' rules", difference(output, reached, tally.prediction))
     return [
         _term("Start", output.format(tally.start)),
-        _term(counted(tally.true_rules, "true rule"), difference(output, tally.start, reached, 4)),
+        _term(
+            counted(tally.true_rules, "true rule"),
+            difference(output, tally.start, reached, 3 if output.probability else 4),
+        ),
         is_change(reached, tally.prediction) and others,
         _sign("="),
         _term("The rules say", output.format(tally.prediction)),
@@ -166,7 +168,7 @@ def _terms(options: RuleState) -> list[Any]:
 
 def _remainder(options: RuleState, by_rules: float, by_model: float) -> Node:
     output = options.explorer.model.output_info[options.explorer.output_index]
-    left = not options.rules.exact and is_change(by_rules, by_model)
+    left = not options.shown.exact and is_change(by_rules, by_model)
     return _term("Remainder", difference(output, by_rules, by_model) if left else "none")
 
 
@@ -186,7 +188,7 @@ def _step_terms(options: RuleState, step: Step, listing: Listing) -> list[Node]:
 
 
 def _trust(options: RuleState, plotting: bool) -> list[Any]:
-    rules, index = options.rules, options.explorer.output_index
+    rules, index = options.shown, options.explorer.output_index
     if rules.exact:
         subject = "step" if options.explorer.step else "prediction"
         words: Any = f"These rules give exactly the model's {subject}."
@@ -204,16 +206,16 @@ def _trust(options: RuleState, plotting: bool) -> list[Any]:
     return [h("span", words), not options.explorer.step and button]
 
 
-def _progress(options: RuleState) -> list[Node]:
+def _progress(progress: float) -> list[Node]:
     return [
         h("span", "Finding the rules…", role="status"),
-        h("progress", value=round(options.progress, 2), aria_label="Finding the rules"),
+        h("progress", value=round(progress, 2), aria_label="Finding the rules"),
         h("button.link", "Cancel", on_click=("cancel",)),
     ]
 
 
 def _count(options: RuleState, listing: Listing) -> str:
-    rules, shown = options.rules, len(listing.rules)
+    rules, shown = options.shown, len(listing.rules)
     reduction = 1 - len(rules) / max(count_paths(rules.model), 1)
     words = counted(len(rules), "rule")
     if shown == len(rules):

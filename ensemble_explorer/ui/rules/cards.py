@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...model.features import is_missing
 from ...plots.axis import axis_of
@@ -19,22 +20,29 @@ from ..toolkit.sliders import slider
 _MARGIN, _GAP, _PADDING, _LINE = 16, 6, 7, 24
 # Cards just out of sight are drawn too, so that Tab can reach them.
 _BEYOND = 64
-_NARROW = 640
+_PHONE, _NARROW = 480, 640
 
 
 class Stack:
-    """Where each card of a listing lies, in pixels from the top."""
+    """A listing as a pile of cards."""
 
     def __init__(self, listing: Listing) -> None:
         self.listing = listing
-        self.tops = np.append(0, (listing.lines * _LINE + 2 * _PADDING + _GAP).cumsum())
+        self._tops: dict[tuple[int, int], NDArray[np.intp]] = {}
+
+    def tops(self, line: int, heading: int) -> NDArray[np.intp]:
+        """Where each card starts and the last one ends, given the pixels of its parts."""
+        if (line, heading) not in self._tops:
+            heights = self.listing.lines * line + heading + 2 * _PADDING + _GAP
+            self._tops[line, heading] = np.append(0, heights.cumsum())
+        return self._tops[line, heading]
 
 
 class RuleCards:
     """One frame of the rule view."""
 
     def __init__(self, options: RuleState, viewport: Viewport) -> None:
-        self._options, self._state, self._rules = options, options.explorer, options.rules
+        self._options, self._state, self._rules = options, options.explorer, options.shown
         self._viewport, self._shapes = viewport, Shapes()
         self._width = viewport.width - 2 * _MARGIN
         step = self._state.step
@@ -44,16 +52,18 @@ class RuleCards:
             bool(step) and len(self._state.model.coupled_outputs(self._state.output_index)) > 1
         )
         self._heading = _LINE * (self._width < _NARROW or names_classes)
+        # On a phone, a condition goes under its input's name.
+        self._line = 36 if self._width < _PHONE else _LINE
         self._effect = 0 if self._heading else 220
-        self._value = min(max(self._width * 0.11, 64), 130)
-        self._track_left = round(min(self._width * (0.56 if self._width < _NARROW else 0.38), 520))
+        self._value = min(max(self._width * 0.11, 78), 130)
+        self._track_left = round(min(self._width * (0.48 if self._width < _NARROW else 0.38), 520))
         self._track_width = max(
             round(self._width - self._track_left - self._value - self._effect), 40
         )
 
     def drawing(self, stack: Stack) -> Drawing:
         """The cards that are in view."""
-        tops = stack.tops + np.arange(len(stack.tops)) * _LINE if self._heading else stack.tops
+        tops = stack.tops(self._line, self._heading)
         total = max(int(tops[-1]) + _MARGIN - _GAP, self._viewport.height)
         height = min(self._viewport.height + 2 * _BEYOND, total)
         top = min(max(self._viewport.top - _BEYOND, 0), total - height)
@@ -83,11 +93,11 @@ class RuleCards:
         for condition in conditions:
             if condition not in hidden:
                 lines.append(self._condition(condition, below, top))
-                below += _LINE * (2 if self._rules.is_wordy[condition] else 1)
+                below += self._line * (2 if self._rules.is_wordy[condition] else 1)
         if hidden:
             verdict = "met" if holding[hidden].all() else "not met"
             words = f"{counted(len(hidden), 'condition')} on hidden inputs: {verdict}"
-            place_of_note = box(14, below, self._track_left, _LINE)
+            place_of_note = box(14, below, self._track_left, self._line)
             lines.append(h(".words.muted", h("i.clip", words), style=place_of_note, key="hidden"))
         return h(
             ".sheet.rule.true" if true else ".sheet.rule",
@@ -104,38 +114,38 @@ class RuleCards:
         feature, wordy = self._state.model.features[index], self._rules.is_wordy[condition]
         value = self._state.point[feature.name]
         text = self._rules.condition_text(condition, mention_missing=is_missing(value))
-        self._track(condition, index, card_top + top + _LINE // 2)
+        self._track(condition, index, card_top + top + self._line // 2)
         holds, right = bool(self._options.holding[condition]), self._track_left + self._track_width
         asked = "span.asked.holds" if holds else "span.asked"
         return [
             h(
-                ".words",
+                ".words" if self._line == _LINE else ".words.stacked",
                 feature.name in self._state.locked and icon("lock"),
                 h("span.clip.name", feature.title),
                 h(f"{asked}.clip", "is" if wordy else text),
                 title=f"{feature.title} is {text}",
-                style=box(14, top, self._track_left - 30, _LINE),
+                style=box(14, top, self._track_left - 30, self._line),
                 key=f"words {index}",
             ),
             bool(wordy)
             and h(
                 ".words.below",
                 h(asked, text, title=text),
-                style=box(14, top + _LINE, right + self._value - 14, _LINE),
+                style=box(14, top + self._line, right + self._value - 14, self._line),
                 key=f"more {index}",
             ),
             slider(
                 self._state,
                 index,
-                style=box(self._track_left - 1, top, self._track_width, _LINE),
+                style=box(self._track_left - 1, top, self._track_width, self._line),
                 aria_description=f"Must be {text}: {'met' if holds else 'not met'}",
                 key=f"slider {index}",
             ),
             h(
-                ".now.clip",
-                feature.format(value),
+                ".now.row",
+                h("span.clip", feature.format(value)),
                 title=feature.with_unit(value),
-                style=box(right + 14, top, self._value - 14, _LINE),
+                style=box(right + 14, top, self._value - 20, self._line),
                 key=f"value {index}",
             ),
         ]

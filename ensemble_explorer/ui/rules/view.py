@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import panel as pn
 import param
+from param.parameters import NoNone
 
 from ...plots.rules import fidelity_plot
 from ...plots.shapes import Shapes
@@ -36,7 +37,7 @@ class RuleView(View):
     10
     """
 
-    options = param.ClassSelector(class_=RuleState, constant=True)
+    options = param.ClassSelector(class_=RuleState, constant=True, allow_None=NoNone)
     advanced = param.Boolean(False, doc="Whether the thresholds are shown.")
     plotting = param.Boolean(False, doc="Whether the sizes are compared in a plot.")
     stale = param.Boolean(False, doc="Whether sorting again would change the list.")
@@ -103,10 +104,10 @@ class RuleView(View):
     )
     def _show_plot(self) -> None:
         options, output = self.options, self.state.output
-        self._plot.visible = self.plotting and not self.state.step
+        self._plot.visible = self.plotting and not self.state.step and options.rules is not None
         if self._plot.visible:
-            marked = rule_fidelity(options.rules, output=output)
-            curve = rule_fidelity(options.curve or options.rules, output=output)
+            marked = rule_fidelity(options.shown, output=output)
+            curve = rule_fidelity(options.curve or options.shown, output=output)
             plot = fidelity_plot(curve, marked)
             self._plot.object = plot.opts(backend="bokeh", responsive=True, toolbar=None)
 

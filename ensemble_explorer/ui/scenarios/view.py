@@ -63,7 +63,7 @@ class ScenarioView(View):
     ['Today']
     """
 
-    advice = param.Selector(objects=list(_ADVICE), doc="What the report advises on.")
+    advice = param.Selector[str](objects=list(_ADVICE), doc="What the report advises on.")
     only_differences = param.Boolean(False, doc="Whether inputs that never differ are left out.")
 
     css = COMPARISON_CSS + beside(__file__, "scenarios.css")

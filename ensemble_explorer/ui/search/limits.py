@@ -219,8 +219,8 @@ def _drag_end(state: ExplorerState, index: int, end: int, step: Slide) -> None:
     now = (feature.low, feature.high)[end] if ends[end] is None else ends[end]
     value = slid(state, index, now, step)
     value = feature.high if is_missing(value) else value
-    if ends[1 - end] is not None:
-        value = max(value, ends[0]) if end else min(value, ends[1])
+    if (other := ends[1 - end]) is not None:
+        value = max(value, other) if end else min(value, other)
     ends[end] = value
     with dragging(state, step):
         _set_range(state, feature.name, ends, step.gesture)

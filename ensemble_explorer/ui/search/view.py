@@ -3,6 +3,7 @@
 from typing import Any
 
 import param
+from param.parameters import NoNone
 
 from ...state.explorer import ExplorerState
 from ...state.search import Goal, SearchState
@@ -34,7 +35,7 @@ class SearchPanel(View):
     'optimal'
     """
 
-    search = param.ClassSelector(class_=SearchState, constant=True)
+    search = param.ClassSelector(class_=SearchState, constant=True, allow_None=NoNone)
     unfolded = param.ClassSelector(class_=frozenset, default=frozenset(), doc="The open parts.")
     applied = param.Boolean(False, doc="Whether the point is the result's.")
 

@@ -96,7 +96,7 @@ class Explorer(View):
     >>> explorer.close()
     """
 
-    theme = param.Selector(objects=list(_SCHEMES))
+    theme = param.Selector[str](objects=list(_SCHEMES))
     width = param.Integer(1440, bounds=(0, None), doc="In pixels, as the browser reports it.")
 
     css = beside(__file__, "shell.css")

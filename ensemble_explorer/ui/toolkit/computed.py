@@ -44,15 +44,15 @@ class ComputedView(View):
 
     @param.depends("question")
     def render(self) -> Any:
-        question, jobs = self.question(), self.state.jobs
+        question, jobs, key = self.question(), self.state.jobs, str(self.name)
         if question is None:
             return self.present(None)
-        if question != self._asked and not jobs.is_running(self.name):
+        if question != self._asked and not jobs.is_running(key):
             self._asked = question
-            jobs.run(self.name, lambda _: self.compute(question), self._receive, failed=self._fail)
+            jobs.run(key, lambda _: self.compute(question), self._receive, failed=self._fail)
         if self.answer is None:
             return h("p.empty", self._failure or "Working it out…", role="status")
-        return h(".view", self.present(self.answer), aria_busy=jobs.is_running(self.name))
+        return h(".view", self.present(self.answer), aria_busy=jobs.is_running(key))
 
     def _receive(self, answer: Any) -> None:
         self.answer = answer

@@ -39,6 +39,8 @@ function openChannel(model, settled) {
 
 function listener(event, kind) {
   for (const element of event.composedPath()) {
+    // A surface in one of the slots answers for its own elements.
+    if (!(element instanceof Node && event.currentTarget.contains(element))) continue
     const action = element.described?.[`on-${kind}`]
     if (action) return [element, action]
   }

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import panel as pn
 import param
+from param.parameters import NoNone
 
 from ...state.explorer import ExplorerState
 from .notice import notice
@@ -24,7 +25,7 @@ class View(pn.viewable.Viewer):
         The view without a line for messages, which the shell has already.
     """
 
-    state = param.ClassSelector(class_=ExplorerState, constant=True, allow_None=False)
+    state = param.ClassSelector(class_=ExplorerState, constant=True, allow_None=NoNone)
     active = param.Boolean(True, doc="Whether it is in sight. If not, it is not redrawn.")
     compact = param.Boolean(False, doc="Whether the page is as narrow as a phone's.")
 
