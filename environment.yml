@@ -23,6 +23,7 @@ dependencies:
   - python-calamine>=0.12
   - scikit-learn>=1.10
   - scipy>=1.18.1
+  - threadpoolctl>=3.8
   - tqdm>=4.70.2
   - pip
   - pip:

@@ -1,4 +1,7 @@
 # The public names. Type checkers read this list, and so does the package's lazy loader.
+from .advice.estimating import estimate as estimate
+from .advice.recommending import Recommendation as Recommendation
+from .advice.recommending import recommend as recommend
 from .advice.spread import spread as spread
 from .advice.trade_offs import Front as Front
 from .advice.trade_offs import trade_off as trade_off

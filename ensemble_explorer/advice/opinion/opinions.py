@@ -1,0 +1,118 @@
+"""The average real outcome at any setting, with its uncertainty."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...model.ensemble import Model
+from ...model.features import Feature
+from ...support.numbers import Floats
+from .axes import Axis, Rows
+from .boosting import Committee
+from .families import Family
+from .structure import Structure
+
+_BLOCK_ROWS = 2_048
+# The choice of the parts and of the surface's scales is not in the posterior.
+_INFLATION = 1.2
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """A weighted mean of the structure and the committee.
+
+    Were their errors independent, the best weight ``w`` would leave a variance of ``w (1 - w)``
+    times their mean squared difference, which is ``discord`` over the data.
+    """
+
+    axes: tuple[Axis, ...]
+    structure: Structure
+    committee: Committee
+    weight: float
+    discord: float
+
+    def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
+        rows = Rows.of(self.axes, numbers)
+        margins, variances = self.structure.predict(rows)
+        variances *= _INFLATION**2
+        if self.weight == 0:
+            return margins, variances
+        gaps = self.committee.predict(rows) - margins
+        shared = self.weight * (1 - self.weight) * (self.discord + gaps**2) / 2
+        return margins + self.weight * gaps, variances + shared
+
+
+@dataclass(frozen=True, eq=False)
+class Deference:
+    """The user's own model, where it has learned from far more rows than the table holds."""
+
+    model: Model
+    output: int
+    family: Family
+    variance: float
+
+    def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
+        cells = np.empty(numbers.shape, np.int32)
+        for index, (feature, column) in enumerate(zip(self.model.features, numbers.T, strict=True)):
+            cells[:, index] = segments_of(feature, column)
+        predictions = self.model.apply_link(self.model.margins(cells))[:, self.output]
+        return self.family.margin_of(predictions), np.full(len(numbers), self.variance)
+
+
+@dataclass(frozen=True, eq=False)
+class Indifference:
+    """The plain average, where the inputs predict unseen rows no better than it does."""
+
+    margin: float
+    variance: float
+
+    def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
+        return np.full(len(numbers), self.margin), np.full(len(numbers), self.variance)
+
+
+type Judge = Blend | Deference | Indifference
+
+
+def segments_of(feature: Feature, column: Floats) -> Floats:
+    """The segments of a column of `numbers_of`."""
+    if feature.levels:
+        return column
+    found = feature.cuts.searchsorted(column, "right")
+    return np.where(np.isnan(column), feature.missing_segment, found)
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """What a table says about one output. Margins are on the scale of ``family``.
+
+    Attributes
+    ----------
+    ranges : ndarray of shape (2, features)
+        The data's lowest and highest numbers; NaN for a category.
+    doubts : ndarray of shape (features,)
+        The deviation that is added for each unit by which a number lies outside that range.
+    spread : float
+        The standard deviation of the margin over the data.
+    ends : (float, float)
+        Margins that no average outcome passes: that of zero for amounts, and that of a cap.
+    """
+
+    family: Family
+    judge: Judge
+    ranges: Floats
+    doubts: Floats
+    spread: float
+    ends: tuple[float, float]
+
+    def outcome(self, margins: Floats) -> Floats:
+        """Margins in the table's own units."""
+        return self.family.outcome(margins.clip(*self.ends))
+
+    def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
+        """The margin and its standard deviation, for rows as `numbers_of` gives them."""
+        margins, variances = np.empty((2, len(numbers)))
+        for first in range(0, len(numbers), _BLOCK_ROWS):
+            block = slice(first, first + _BLOCK_ROWS)
+            margins[block], variances[block] = self.judge.predict(numbers[block])
+        beyond = np.fmax(np.fmax(self.ranges[0] - numbers, numbers - self.ranges[1]), 0)
+        return margins.clip(*self.ends), np.sqrt(variances) + beyond @ self.doubts

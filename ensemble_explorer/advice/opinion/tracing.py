@@ -1,0 +1,236 @@
+"""An opinion traced by trees, so that the exact search can ask it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ...model.combining import combine
+from ...model.ensemble import Model
+from ...model.features import Feature
+from ...model.grid import RawTrees, build_trees, regrid
+from ...model.outputs import Output
+from ...model.trees import LEAF, Ints
+from ...support.numbers import Floats
+from ...support.progress import waiting
+from .axes import numbers_of
+from .boosting import matrix_of, model_of
+from .fitting import one_thread
+from .opinions import Opinion, segments_of
+
+MARGIN, DEVIATION = Output("margin"), Output("deviation")
+
+_SEGMENTS = 31
+_SAMPLE = 8_000
+_BEYOND = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 100])
+
+
+def additive_model(
+    features: Sequence[Feature],
+    effects: Mapping[int, Floats],
+    base: Floats,
+    outputs: Sequence[Output],
+) -> Model:
+    """A model that adds ``effects[f][segment]``, of shape (outputs,), for some features ``f``."""
+    parts, sets, first = [], {}, 0
+    for index, values in (effects or {0: np.zeros((features[0].n_segments, len(base)))}).items():
+        feature, count = features[index], len(values)
+        # A heap: node n has the children 2n + 1 and 2n + 2, and the last `count` are leaves.
+        starts, stops, left = [0], [count], []
+        for start, stop in zip(starts, stops, strict=False):  # The lists grow as they are read.
+            left.append(len(starts) if stop - start > 1 else LEAF)
+            if stop - start > 1:
+                starts += [start, (start + stop) // 2]
+                stops += [(start + stop) // 2, stop]
+        children = np.array(left)
+        middles = np.array(stops)[children]
+        if feature.levels:
+            splits = np.flatnonzero(children != LEAF).tolist()
+            sets |= {first + node: np.arange(count) < middles[node] for node in splits}
+        cuts = np.zeros(len(left)) if feature.levels else feature.edges[middles.clip(max=count - 1)]
+        parts.append((children, np.full(len(left), index), cuts, values[starts]))
+        first += len(left)
+    left, tested, cuts, leaves = map(np.concatenate, zip(*parts, strict=True))
+    sizes = np.array([len(part[0]) for part in parts])
+    raw = RawTrees(
+        sizes,
+        np.zeros_like(sizes),
+        left,
+        left + 1,
+        tested,
+        cuts,
+        np.zeros(first, bool),
+        leaves,
+        np.ones(first),
+        sets,
+    )
+    bare = [replace(feature, cuts=np.empty(0)) for feature in features]
+    trees, used = build_trees(raw, bare, len(base))
+    return Model(used, tuple(outputs), trees, base)
+
+
+def mixed(model: Model, weights: Floats, outputs: Sequence[Output], offsets: Floats) -> Model:
+    """A model whose margins are ``model``'s times ``weights`` (old, new), plus ``offsets``."""
+    trees = model.trees
+    firsts = np.repeat(trees.output, np.diff(trees.roots))
+    padded = np.pad(weights, [(0, trees.value.shape[1]), (0, 0)])
+    value = sum(column[:, None] * padded[firsts + k] for k, column in enumerate(trees.value.T))
+    trees = trees._replace(
+        output=np.zeros_like(trees.output),
+        width=np.full_like(trees.width, len(outputs)),
+        value=value,
+    )
+    return Model(model.features, tuple(outputs), trees, model.base @ weights + offsets)
+
+
+def landmarks(model: Model, output: int, opinion: Opinion) -> list[Floats]:
+    """For each number, some real values: all over its range, and more where it matters."""
+
+    def find() -> list[Floats]:
+        numbers = numbers_of(model.features, _some_rows(model, 5_000))
+        found, count = [], _SEGMENTS
+        for index, column in enumerate(numbers.T):
+            values = np.unique(np.append(column, opinion.ranges[:, index]))
+            values = values[np.isfinite(values)]
+            if len(values) > count and not model.features[index].levels:
+                values = values[
+                    _evenly(np.linspace(0, 1, len(values)) + _shares(values), 4 * count)
+                ]
+                moved = np.repeat(numbers[:: -(-len(numbers) // 6)], len(values), axis=0)
+                moved[:, index] = np.resize(values, len(moved))
+                climbs = np.zeros(len(values) - 1)
+                if opinion.doubts[index] * np.ptp(values) > 0.12 * opinion.spread:
+                    climbs = np.abs(
+                        np.diff(opinion.predict(moved)[0].reshape(-1, len(values)))
+                    ).sum(axis=0)
+                climbed = _shares(np.append(0, climbs.cumsum()))
+                values = values[_evenly(np.linspace(0, 1, len(values)) + climbed, count)]
+            found.append(values)
+        return found
+
+    return model.derived(("landmarks", output), find)
+
+
+def _some_rows(model: Model, count: int) -> pd.DataFrame:
+    table = model.require_data("This")
+    return table.iloc[np.random.default_rng(0).permutation(len(table))[:count]]
+
+
+def _shares(rising: Floats) -> Floats:
+    return (rising - rising[0]) / (np.ptp(rising) or 1)
+
+
+def _evenly(rising: Floats, count: int) -> Ints:
+    """At most ``count`` positions that are evenly spread, with both sides of any leap."""
+    after = rising.searchsorted(np.linspace(rising[0], rising[-1], count)).clip(max=len(rising) - 1)
+    leaps = after[1:][np.diff(after) == 0]
+    return np.union1d(after, (leaps - 1).clip(0))
+
+
+def traced(
+    model: Model, output: int, opinion: Opinion, tick: Callable[[], None] = lambda: None
+) -> Model:
+    """A model with the outputs `MARGIN` and `DEVIATION`, close to the opinion's.
+
+    It has a tree for each input's own effect, and boosted trees for what those leave.
+    """
+
+    def trace() -> Model:
+        with waiting("Preparing recommendations"), one_thread():
+            return _trace(model, opinion, landmarks(model, output, opinion), tick)
+
+    return model.derived(("traced", output), trace)
+
+
+def _trace(model: Model, opinion: Opinion, marks: list[Floats], tick: Callable[[], None]) -> Model:
+    features = [
+        f if f.levels else replace(f, cuts=_cuts(values, f))
+        for f, values in zip(model.features, marks, strict=True)
+    ]
+    rng = np.random.default_rng(0)
+    real = numbers_of(model.features, _some_rows(model, _SAMPLE))
+    numbers = np.asfortranarray(real[np.arange(_SAMPLE) % len(real)])
+    shares = rng.random(_SAMPLE) ** 0.7
+    cells = np.empty(numbers.shape, np.int32, order="F")
+    for index, (feature, values) in enumerate(zip(features, marks, strict=True)):
+        moved = np.flatnonzero(rng.random(_SAMPLE) < shares)
+        if feature.levels:
+            numbers[moved, index] = rng.integers(feature.n_segments, size=len(moved))
+        elif len(values):
+            numbers[moved, index] = rng.choice(values, len(moved))
+        cells[:, index] = segments_of(feature, numbers[:, index])
+        if not feature.levels:
+            numbers[:, index] = np.append(values if len(values) else 0, np.nan)[cells[:, index]]
+    tick()
+    residuals = np.column_stack(opinion.predict(numbers))
+    base = residuals.mean(axis=0)
+    residuals -= base
+    effects = _backfit(features, cells, residuals, 0.01 * opinion.spread)
+    parts = []
+    for output, rounds in enumerate((60, 12)):
+        tick()
+        parts.append(_boosted(features, cells, residuals[:, output], rounds, 0.03 * opinion.spread))
+    for index, feature in enumerate(features):
+        if opinion.doubts[index]:
+            features[index], effects[index] = _extended(feature, effects.get(index), opinion, index)
+    parts.append(additive_model(features, effects, base, [MARGIN, DEVIATION]))
+    return mixed(combine(parts), np.tile(np.eye(2), (2, 1)), [MARGIN, DEVIATION], np.zeros(2))
+
+
+def _cuts(values: Floats, feature: Feature) -> Floats:
+    return values[:-1] / 2 + values[1:] / 2
+
+
+def _backfit(
+    features: Sequence[Feature], cells: Ints, residuals: Floats, least: float
+) -> dict[int, Floats]:
+    """Each feature's mean effect in each segment, taken out of ``residuals``; if it is no noise."""
+    effects = {index: np.zeros((f.n_segments, 2)) for index, f in enumerate(features)}
+    for sweep in range(4):
+        for index, effect in list(effects.items()):
+            column = cells[:, index]
+            counts = np.bincount(column, minlength=len(effect))
+            sums = [np.bincount(column, one, len(effect)) for one in residuals.T]
+            step = np.column_stack(sums) / counts.clip(1)[:, None]
+            noise = residuals[:, 0].var() * np.count_nonzero(counts)
+            size = counts @ ((effect + step) ** 2).sum(axis=1)
+            if sweep == 2 and size < 2 * noise + len(column) * (least / 3) ** 2:
+                step = -effects.pop(index)
+            effect += step
+            residuals -= step[column]
+    return effects
+
+
+def _boosted(
+    features: Sequence[Feature], cells: Ints, residuals: Floats, rounds: int, enough: float
+) -> Model:
+    import xgboost
+
+    # Categories go in order of their effect's size, since a split on them is one on that order.
+    sizes = [feature.n_segments - 1 for feature in features]
+    matrix = matrix_of(cells, sizes, residuals, nthread=1)
+    settings = {"max_depth": 4, "eta": 0.5, "base_score": 0, "min_child_weight": 10, "nthread": 1}
+    booster = xgboost.Booster(settings, [matrix])
+    for step in range(rounds):
+        booster.update(matrix, step)
+        if np.std(residuals - booster.predict(matrix)) < enough:
+            break
+    coded = model_of([booster], sizes, 0.0)
+    lookups = [(i, np.arange(f.n_segments, dtype=np.int32)) for i, f in enumerate(features)]
+    return replace(coded, features=tuple(features), trees=regrid(coded.trees, features, lookups))
+
+
+def _extended(
+    feature: Feature, effect: Floats | None, opinion: Opinion, index: int
+) -> tuple[Feature, Floats]:
+    """A number's segments and effect, with the doubt that grows outside the data."""
+    if effect is None:
+        feature, effect = replace(feature, cuts=np.empty(0)), np.zeros((2, 2))
+    low, high = opinion.ranges[:, index]
+    reaches = _BEYOND * (high - low)
+    inner = np.append(0, reaches[:-1])
+    cuts = np.concatenate([low - inner[::-1], feature.cuts, np.nextafter(high + inner, np.inf)])
+    doubts = np.outer(reaches * opinion.doubts[index], [0, 1])
+    effect = np.vstack([effect[0] + doubts[::-1], effect[:-1], effect[-2] + doubts, effect[-1:]])
+    return replace(feature, cuts=cuts), effect
