@@ -21,6 +21,7 @@ dependencies:
   - py-xgboost >=3.5.1 cpu*
   - pyarrow>=27
   - python-calamine>=0.12
+  - pyyaml>=6.0.3
   - scikit-learn>=1.10
   - scipy>=1.18.1
   - threadpoolctl>=3.8
