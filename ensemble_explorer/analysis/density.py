@@ -40,9 +40,9 @@ def cells_to_average(model: Model, rows: Any, purpose: str) -> Segments:
     return cells
 
 
-def representative_cells(model: Model) -> Segments:
-    """The data's cells or, where averaging all would keep a page waiting, a fixed sample."""
-    cells = model.data_cells
+def representative_cells(model: Model, cells: Segments | None = None) -> Segments:
+    """Some cells, by default the data's; a fixed sample where all would keep a page waiting."""
+    cells = model.data_cells if cells is None else cells
     walks_per_row = model.n_trees + int(model.trees.offsets[-1]) * len(model.base) // 10 + 1
     count = max(_WALKS // walks_per_row, _FEWEST_ROWS)
     if len(cells) <= count:

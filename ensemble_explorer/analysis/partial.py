@@ -9,13 +9,14 @@ from ..model.ensemble import Model
 from ..model.features import Segments
 from ..support.numbers import Floats
 from ..support.progress import blocks
-from ._kernels import add_steps, fill_many_segment_margins
+from ._kernels import add_steps
 from .density import cells_to_average, representative_cells
 from .local import scratch_for
+from .moves import moved_margins
 from .segment_table import segment_table
 
 # Blocks small enough to stay in the cache.
-_ROWS, _MARGINS = 256, 100_000
+_ROWS = 256
 _CAPTION = "Averaging over the rows"
 
 
@@ -65,13 +66,7 @@ def _sum_margins(model: Model, cells: Segments) -> Floats:
 
 
 def _sum_predictions(model: Model, cells: Segments) -> Floats:
-    total, scratch = np.zeros((model.trees.offsets[-1], len(model.base))), scratch_for(model)
-    for rows in blocks(len(cells), max(1, _MARGINS // total.size), _CAPTION):
-        block = cells[rows]
-        margins, current = (
-            np.zeros((len(block), *total.shape)),
-            np.tile(model.base, (len(block), 1)),
-        )
-        fill_many_segment_margins(model.trees, block, scratch, margins, current)
+    total = np.zeros((model.trees.offsets[-1], len(model.base)))
+    for margins, _ in moved_margins(model, cells, _CAPTION):
         total += model.apply_link(margins).sum(axis=0)
     return total
