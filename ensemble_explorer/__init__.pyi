@@ -1,10 +1,15 @@
 # The public names. Type checkers read this list, and so does the package's lazy loader.
+from .advice.checking.checkup import check as check
+from .advice.checking.effects import largest_effect as largest_effect
+from .advice.checking.versions import largest_difference as largest_difference
 from .advice.estimating import estimate as estimate
 from .advice.recommending import Recommendation as Recommendation
 from .advice.recommending import recommend as recommend
 from .advice.spread import spread as spread
 from .advice.trade_offs import Front as Front
 from .advice.trade_offs import trade_off as trade_off
+from .analysis.evaluation import evaluate as evaluate
+from .analysis.importance import importance as importance
 from .analysis.local import local_dependence as local_dependence
 from .analysis.pairs import pair_dependence as pair_dependence
 from .analysis.partial import partial_dependence as partial_dependence
