@@ -1,9 +1,11 @@
-"""The description file: display names, units, ranges and labels for coded values."""
+"""The description file: display names, units, ranges, labels, steps, tolerances and prices."""
 
 import math
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,8 @@ _MODEL_KEYS = {
 }
 _OUTPUT_KEYS = {"label": str, "unit": str}
 _FEATURE_KEYS = _OUTPUT_KEYS | {"range": list, "values": Mapping}
+_FEATURE_KEYS |= dict.fromkeys(("step", "tolerance", "price"), object)
+_PRICE_KEYS = ("up", "down", "fixed")
 _KINDS = {int: "a whole number", str: "text in quotes", list: "a list", Mapping: "a table"}
 
 
@@ -36,7 +40,7 @@ def describe(model: Model, description: str | PathLike[str] | Mapping[str, Any])
     ----------
     model : Model
     description : path or mapping
-        A TOML file, or its contents; see docs/tables.md.
+        A TOML file, or its contents; see docs/descriptions.md.
     """
     entries = description if isinstance(description, Mapping) else _read(Path(description))
     if isinstance(entries.get("version"), int) and entries["version"] != VERSION:
@@ -100,11 +104,13 @@ def _named_outputs(
     if len(outputs) == 1:
         name = target or outputs[0].name
         label = f"{name} = {classes[1]}" if classes else outputs[0].label
-        return (replace(outputs[0], name=name, label=label),)
+        level = classes[1] if classes else outputs[0].level
+        return (replace(outputs[0], name=name, label=label, level=level),)
     if classes is None:
         return outputs
     return tuple(
-        replace(output, name=str(name)) for output, name in zip(outputs, classes, strict=True)
+        replace(output, name=str(name), level=name)
+        for output, name in zip(outputs, classes, strict=True)
     )
 
 
@@ -117,12 +123,69 @@ def _described_feature(feature: Feature, entry: Mapping[str, Any]) -> Feature:
         unit=entry.get("unit", feature.unit),
         limits=_limits(feature, entry["range"]) if "range" in entry else feature.limits,
         value_labels={**feature.value_labels, **labels},
+        step=_step(feature, entry["step"]) if "step" in entry else feature.step,
+        price=_price(feature, entry["price"]) if "price" in entry else feature.price,
+        tolerance=(
+            _tolerance(feature, entry["tolerance"]) if "tolerance" in entry else feature.tolerance
+        ),
     )
 
 
-def _limits(feature: Feature, ends: list[Any]) -> tuple[float, float]:
+def _is_amount(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
+
+
+def _require_number(feature: Feature, key: str) -> None:
     if feature.levels:
-        raise DataError(f"{feature.name!r} is a category, so it has no range; remove that key.")
+        raise DataError(f"{feature.name!r} is a category, so it has no {key}; remove that key.")
+
+
+def _step(feature: Feature, step: Any) -> float:
+    _require_number(feature, "step")
+    if not (_is_amount(step) and step > 0):
+        raise DataError(f"The step of {feature.name!r} is {step!r}; make it a number above 0.")
+    return float(step)
+
+
+def _tolerance(feature: Feature, tolerance: Any) -> float | str:
+    _require_number(feature, "tolerance")
+    if _is_amount(tolerance):
+        return float(tolerance)
+    if percent := re.fullmatch(r"\s*±?\s*([0-9]*\.?[0-9]+)\s*%\s*", str(tolerance)):
+        return f"{percent[1]}%"
+    raise DataError(
+        f"The tolerance of {feature.name!r} is {tolerance!r}; make it a number from 0 up, "
+        'or a percentage in quotes, such as "2%".'
+    )
+
+
+def _price(feature: Feature, price: Any) -> float | dict[Value, float]:
+    if isinstance(price, Mapping):
+        return {_priced(feature, key): _amount(feature, cost) for key, cost in price.items()}
+    return _amount(feature, price)
+
+
+def _amount(feature: Feature, price: Any) -> float:
+    if not _is_amount(price):
+        raise DataError(f"A price of {feature.name!r} is {price!r}; make it a number from 0 up.")
+    return float(price)
+
+
+def _priced(feature: Feature, key: Any) -> Value:
+    """What a key of a table of prices stands for. TOML's keys are text, even for coded levels."""
+    choices: dict[str, Value] = (
+        {"fixed": "fixed"} if feature.levels else {k: k for k in _PRICE_KEYS}
+    )
+    choices |= {str(level): level for level in feature.levels}
+    if str(key) not in choices:
+        raise DataError(
+            f"The price of {feature.name!r} has an unknown key {key!r}; {suggestion(key, choices)}"
+        )
+    return choices[str(key)]
+
+
+def _limits(feature: Feature, ends: list[Any]) -> tuple[float, float]:
+    _require_number(feature, "range")
     match ends:
         case [int() | float() as low, int() | float() as high] if (
             -math.inf < low <= high < math.inf

@@ -1,41 +1,39 @@
-"""Fitting a sensible XGBoost model to a table."""
+"""Fitting XGBoost to one target, and testing it on held-out rows."""
 
+import json
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xgboost
-from numpy.typing import NDArray
 
-from ..data.names import match_names
-from ..data.recipes import ATTRIBUTE, recipe_text
-from ..support.errors import DataError, listing, suggestion
+from ..model.held_out import Scheme
+from ..support.errors import DataError
 from ..support.numbers import Floats
 from ..support.progress import waiting
-from .inputs import Inputs, choose_inputs, find_leaks
+from .documents import Document, centre_splits
+from .folds import Folds, Indices
 from .outcomes import Outcomes
-
-MIN_ROWS = 20
+from .scores import Tested
 
 _MAX_ROUNDS = 300
 _MAX_TREES = 1_500
 _TRIAL_ROWS = 100_000
 _SMALL_TABLE_CELLS = 30_000
 _FORBIDDEN_IN_NAMES = str.maketrans("[]<\\", "()__")
-# Earlier releases cut non-ASCII labels short when they save them.
-_KEEPS_ANY_LABEL = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """How a model fared on rows that it had not seen."""
+class Trial:
+    """How a model fared on held-out rows, and on the rows by which it was stopped."""
 
+    scheme: Scheme
     rounds: int
-    truth: Floats
-    predictions: Floats
+    tested: Tested
+    stopped: Tested
 
 
 class _Watch(xgboost.callback.TrainingCallback):
@@ -49,173 +47,134 @@ class _Watch(xgboost.callback.TrainingCallback):
         return False
 
 
-def fit_booster(
-    table: pd.DataFrame,
-    target: str,
-    *,
-    exclude: Iterable[str] = (),
-    keep: Iterable[str] = (),
-    task: str | None = None,
-    cancel: threading.Event | None = None,
-) -> xgboost.Booster:
-    """Fit a booster that carries its recipe. See `ensemble_explorer.train` for the arguments."""
-    if table.columns.has_duplicates:
-        twice = listing(table.columns[table.columns.duplicated()].unique())
-        raise DataError(f"The table has several columns named {twice}; keep one.")
-    table, target = table.reset_index(drop=True), _column_name(table, target)
-    excluded = [_column_name(table, name) for name in exclude]
-    kept = [_column_name(table, name) for name in keep]
-    outcomes = Outcomes.of(table[target], task)
-    if len(outcomes.column) < MIN_ROWS:
-        raise DataError(
-            f"Only {len(outcomes.column)} rows have a value for {target!r}; "
-            f"training needs at least {MIN_ROWS}."
-        )
-    inputs = choose_inputs(table.drop(columns=[target, *excluded]), kept)
-    inputs.left_out |= {name: "as asked" for name in excluded if name != target}
-    if not inputs.columns:
-        raise DataError(
-            f"No column is left to predict {target!r} from. {_left_out(inputs)} "
-            "Add columns, or use one all the same with --keep."
-        )
-    trial = _trial_without_leaks(inputs, outcomes, kept, cancel)
-    rows = _rows(inputs.columns, outcomes)
-    with waiting("Learning from all rows") as advance:
-        booster = xgboost.train(
-            _settings(rows, outcomes),
-            _matrix(rows, outcomes.labels),
-            trial.rounds,
-            callbacks=[_Watch(lambda done: advance(done / trial.rounds), cancel)],
-        )
-    description = {
-        "target": target,
-        "features": {
-            name: inputs.described[name] for name in inputs.columns if name in inputs.described
-        },
-        "notes": _notes(inputs, outcomes, trial, len(table)),
-    } | ({"classes": outcomes.classes} if outcomes.classes else {})
-    levels: dict[str, list[Any]] = {
-        name: column.cat.categories.tolist() if column.dtype == "category" else []
-        for name, column in inputs.columns.items()
-    }
-    booster.set_attr(**{ATTRIBUTE: recipe_text(levels, description)})
-    return booster
+class Learner:
+    """XGBoost, set up for one target.
 
-
-def _column_name(table: pd.DataFrame, wanted: object) -> str:
-    name = match_names([str(wanted)], table.columns).get(str(wanted))
-    if name is None:
-        raise DataError(f"The table has no column {wanted!r}; {suggestion(wanted, table)}")
-    return name
-
-
-def _trial_without_leaks(
-    inputs: Inputs, outcomes: Outcomes, kept: Collection[str], cancel: threading.Event | None
-) -> _Trial:
-    """Try the inputs, first dropping any that give the outcome away.
-
-    They stay if the others predict nothing: the outcome is then simply a formula of them.
+    Parameters
+    ----------
+    columns : mapping of name to Series
+    outcomes : Outcomes
+    directions : mapping of name to int
+        1 for an input that only raises the outcome, and -1 for one that only lowers it.
+    in_logs : bool
+        Whether the trees add up to the logarithm of the prediction, which is then positive.
+    cancel : threading.Event or None
     """
-    leaks = find_leaks(inputs.columns, outcomes.column)
-    leaks = {name: reason for name, reason in leaks.items() if name not in kept}
-    honest = {name: column for name, column in inputs.columns.items() if name not in leaks}
-    if leaks and honest:
-        trial = _try(_rows(honest, outcomes), outcomes, cancel)
-        if outcomes.skill(trial.truth, trial.predictions) > 0.1:
-            inputs.columns, inputs.left_out = honest, inputs.left_out | leaks
-            return trial
-    return _try(_rows(inputs.columns, outcomes), outcomes, cancel)
+
+    def __init__(
+        self,
+        columns: Mapping[str, pd.Series],
+        outcomes: Outcomes,
+        directions: Mapping[str, int],
+        *,
+        in_logs: bool,
+        cancel: threading.Event | None,
+    ) -> None:
+        self._rows = rows = _storable(columns).loc[outcomes.column.index]
+        self._labels, self._cancel = outcomes.labels, cancel
+        self._n_classes = n_classes = len(outcomes.classes)
+        # Poisson's curvature is the prediction itself. With this weight, a row counts as about 1
+        # towards `min_child_weight` and the penalty, in whatever unit it was measured.
+        self._weight = 1 / self._labels.mean() if in_logs else 1.0
+        self._settings: dict[str, Any] = {
+            # Shallow trees predict nearly as well, read better, and make proofs far quicker.
+            "max_depth": 4 if len(rows) < 10_000 or rows.shape[1] > 30 else 6,
+            "eta": 0.1 if len(rows) < 10_000 else 0.15,
+            "min_child_weight": 1 if n_classes or len(rows) < 100 else 3,
+            "subsample": 0.8,
+            "seed": 0,
+        }
+        if n_classes > 2:
+            self._settings |= {"objective": "multi:softprob", "num_class": n_classes}
+        elif n_classes:
+            self._settings |= {"objective": "binary:logistic"}
+        elif in_logs:
+            self._settings |= {"objective": "count:poisson", "eval_metric": "rmse"}
+        if directions:
+            self._settings["monotone_constraints"] = tuple(directions.get(n, 0) for n in columns)
+
+    def _matrix(self, places: Indices | slice) -> xgboost.DMatrix:
+        labels = self._labels[places]
+        weight = None if self._weight == 1 else np.full(len(labels), self._weight)
+        return xgboost.DMatrix(
+            self._rows.iloc[places], labels, weight=weight, enable_categorical=True
+        )
+
+    def fit(self, rounds: int) -> Document:
+        """Learn from all rows."""
+        with waiting("Learning from all rows") as advance:
+            watch = _Watch(lambda done: advance(done / rounds), self._cancel)
+            booster = xgboost.train(
+                self._settings, self._matrix(slice(None)), rounds, callbacks=[watch]
+            )
+        document = json.loads(booster.save_raw("json"))
+        centre_splits(document, self._rows)
+        return document
+
+    def trial(self, folds: Folds) -> Trial:
+        """Test on held-out rows, stopping early by a fifth of the others.
+
+        One split is enough for a large table of unrelated rows; otherwise each has its turn.
+        """
+        splits, rows = folds.splits, self._rows
+        if folds.scheme in ("time", "runs"):
+            # Periods differ, so one says little. Every other one will do where trials are slow.
+            splits = splits[:: 2 if rows.size > 10 * _SMALL_TABLE_CELLS else 1]
+        elif rows.size >= _SMALL_TABLE_CELLS and folds.group.max() >= 500:
+            splits = splits[:1]
+        rng = np.random.default_rng(0)
+        rounds, tested, stopped = [], [], []
+        for known, testing in splits:
+            groups = pd.factorize(folds.group[known])[0]
+            if groups.max() < 4:
+                groups = np.arange(len(known))
+            place = rng.permutation(groups.max() + 1)[groups] / (groups.max() + 1)
+            place *= max(1.0, len(known) / (0.8 * _TRIAL_ROWS))
+            learning, stopping = known[(place >= 0.2) & (place < 1)], known[place < 0.2]
+            if not len(learning):
+                continue
+            booster = self._stopped_early(learning, stopping)
+            rounds.append(booster.best_iteration + 1)
+            for results, places in (tested, testing), (stopped, stopping):
+                predictions = booster.predict(self._matrix(places), iteration_range=(0, rounds[-1]))
+                average = self._truth(known).mean(axis=0)
+                guesses = np.broadcast_to(average, predictions.shape)
+                results.append((self._truth(places), predictions, guesses))
+        if not rounds:
+            raise DataError("Too few rows are left to learn from once the others are held out.")
+        return Trial(folds.scheme, round(np.mean(rounds)), _pooled(tested), _pooled(stopped))
+
+    def _truth(self, places: Indices) -> Floats:
+        labels = self._labels[places]
+        return np.eye(self._n_classes)[labels.astype(int)] if self._n_classes > 2 else labels
+
+    def _stopped_early(self, learning: Indices, stopping: Indices) -> xgboost.Booster:
+        most = min(_MAX_ROUNDS, _MAX_TREES // max(1, self._n_classes))
+        noticeable = 1e-4 * (3 if self._n_classes else self._labels.std())
+        with waiting("Testing how well it learns") as advance:
+            return xgboost.train(
+                self._settings,
+                self._matrix(learning),
+                most,
+                evals=[(self._matrix(stopping), "stopping")],
+                verbose_eval=False,
+                callbacks=[
+                    _Watch(lambda done: advance(done / most), self._cancel),
+                    xgboost.callback.EarlyStopping(rounds=20, min_delta=noticeable),
+                ],
+            )
 
 
-def _rows(columns: dict[str, pd.Series], outcomes: Outcomes) -> pd.DataFrame:
-    """The rows that have an outcome, spelled as XGBoost can store them."""
+def _pooled(results: list[tuple[Floats, Floats, Floats]]) -> Tested:
+    return Tested(*map(np.concatenate, zip(*results, strict=True)))
+
+
+def _storable(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
+    """The columns, under names that XGBoost accepts."""
     stored = {}
     for name, column in columns.items():
-        if column.dtype == "category" and not _KEEPS_ANY_LABEL:
-            column = column.cat.rename_categories(_ascii)
         name = name.translate(_FORBIDDEN_IN_NAMES)
         while name in stored:
             name += "_"
         stored[name] = column
-    return pd.DataFrame(stored).loc[outcomes.column.index]
-
-
-def _ascii(label: Any) -> Any:
-    return label.encode("ascii", "backslashreplace").decode() if isinstance(label, str) else label
-
-
-def _matrix(rows: pd.DataFrame, labels: Floats) -> xgboost.DMatrix:
-    return xgboost.DMatrix(rows, labels, enable_categorical=True)
-
-
-def _settings(rows: pd.DataFrame, outcomes: Outcomes) -> dict[str, Any]:
-    # Shallow trees predict nearly as well, read better, and make proofs far quicker.
-    return outcomes.objective | {
-        "max_depth": 4 if len(rows) < 10_000 or rows.shape[1] > 30 else 6,
-        "eta": 0.1 if len(rows) < 10_000 else 0.15,
-        "min_child_weight": 1 if outcomes.classes or len(rows) < 100 else 3,
-        "subsample": 0.8,
-        "seed": 0,
-    }
-
-
-def _try(rows: pd.DataFrame, outcomes: Outcomes, cancel: threading.Event | None) -> _Trial:
-    """Learn on 65% of the rows, stop early by 15%, and test on the other 20%.
-
-    A small table's parts are too small to trust, so there every row takes a turn in the test.
-    """
-    labels = outcomes.labels
-    place = _shuffled_places(rows, labels) * max(1.0, len(rows) / _TRIAL_ROWS)
-    most = min(_MAX_ROUNDS, _MAX_TREES // max(1, len(outcomes.classes)))
-    rounds, truth, predictions = [], [], []
-    for turn in range(5 if rows.size < _SMALL_TABLE_CELLS else 1):
-        turned = np.where(place < 1, (place + turn / 5) % 1, 1)
-        part = np.searchsorted([0.65, 0.8, 1.0], turned, "right")
-        learning, stopping, testing = (
-            _matrix(rows[part == i], labels[part == i]) for i in range(3)
-        )
-        noticeable = 1e-4 * (3 if outcomes.classes else labels.std())
-        with waiting("Testing how well it learns") as advance:
-            booster = xgboost.train(
-                _settings(rows, outcomes),
-                learning,
-                most,
-                evals=[(stopping, "stopping")],
-                verbose_eval=False,
-                callbacks=[
-                    _Watch(lambda done: advance(done / most), cancel),
-                    xgboost.callback.EarlyStopping(rounds=20, min_delta=noticeable),
-                ],
-            )
-        rounds.append(booster.best_iteration + 1)
-        truth.append(labels[part == 2])
-        predictions.append(booster.predict(testing, iteration_range=(0, rounds[-1])))
-    return _Trial(round(np.mean(rounds)), np.concatenate(truth), np.concatenate(predictions))
-
-
-def _shuffled_places(rows: pd.DataFrame, labels: Floats) -> NDArray[np.float64]:
-    """A place in [0, 1) for each row. Copies of a row share one, or a test would flatter."""
-    digests = pd.util.hash_pandas_object(rows, index=False).to_numpy() ^ pd.util.hash_array(labels)
-    groups, distinct = pd.factorize(digests)
-    # Among few possible rows, equal ones are separate cases.
-    if len(distinct) < len(rows) / 2:
-        groups = np.arange(len(rows))
-    count = groups.max() + 1
-    return np.random.default_rng(0).permutation(count)[groups] / count
-
-
-def _notes(inputs: Inputs, outcomes: Outcomes, trial: _Trial, n_rows: int) -> list[str]:
-    used, target = len(outcomes.column), outcomes.column.name
-    notes = [f"The model learned to predict {target} from {used:,} rows."]
-    if used < n_rows:
-        notes[0] += f" Another {n_rows - used:,} had no value for it."
-    notes += outcomes.verdict(trial.truth, trial.predictions)
-    return [*notes, _left_out(inputs)] if inputs.left_out else notes
-
-
-def _left_out(inputs: Inputs) -> str:
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in inputs.left_out.items():
-        by_reason.setdefault(reason, []).append(name)
-    parts = [f"{', '.join(names)} ({reason})" for reason, names in by_reason.items()]
-    return f"Left out: {'; '.join(parts)}." if parts else "The table has no other."
+    return pd.DataFrame(stored)

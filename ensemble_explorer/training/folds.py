@@ -159,18 +159,36 @@ def _in_sequence(rows: pd.DataFrame, outcomes: Floats) -> bool:
     turns = np.diff(outcomes[known])
     if min((turns > 0).sum(), (turns < 0).sum()) < max(10, np.count_nonzero(turns) / 10):
         return False  # Sorted by the outcome.
-    import xgboost
-
-    def matrix(picked: Indices) -> xgboost.DMatrix:
-        return xgboost.DMatrix(numbers[picked], truth[picked])
-
     sample = rows.iloc[quartets.ravel()]
     numbers = np.column_stack(
         [c if c.dtype.kind in "iuf" else pd.factorize(c)[0] for _, c in sample.items()]
     ).astype(np.float32)
     numbers[np.isinf(numbers)] = np.nan
-    truth = outcomes[quartets.ravel()]
-    places = np.arange(len(sample)).reshape(-1, 4)
+    return _wander(numbers) or _misses_in_pairs(numbers, outcomes[quartets.ravel()])
+
+
+def _wander(numbers: NDArray[np.float32]) -> bool:
+    """Whether inputs move by small steps both ways, as a logged process's do.
+
+    Trees can then tell the time from them, and learn any drift by heart.
+    """
+    frame = pd.DataFrame(numbers)
+    steps = np.diff(numbers.reshape(-1, 4, numbers.shape[1]), axis=1).reshape(-1, numbers.shape[1])
+    is_fine = frame.nunique() >= 30
+    is_smooth = is_fine & (pd.DataFrame(steps**2).mean() < 0.2 * frame.var())
+    is_sorted = ~((steps > 0).any(axis=0) & (steps < 0).any(axis=0))
+    is_clock = pd.DataFrame(steps).std() < 0.1 * pd.DataFrame(steps).mean()
+    return (is_smooth & ~is_sorted).any() and not (is_fine & is_sorted & ~is_clock).any()
+
+
+def _misses_in_pairs(numbers: NDArray[np.float32], truth: Floats) -> bool:
+    """Learn from two rows of each four, and see whether the other two are missed alike."""
+    import xgboost
+
+    def matrix(picked: Indices) -> xgboost.DMatrix:
+        return xgboost.DMatrix(numbers[picked], truth[picked])
+
+    places = np.arange(len(truth)).reshape(-1, 4)
     learning, testing = places[:, :2].ravel(), places[:, 2:].ravel()
     booster = xgboost.train({"max_depth": 3, "max_bin": 64}, matrix(learning), 30)
     misses = truth[testing] - booster.predict(matrix(testing))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -69,12 +70,12 @@ def _drop_repeated_date_parts(inputs: Inputs, given: set[str], keep: Collection[
     doubted = [name for name in inputs.columns if name in given and name not in keep]
     for part in [name for name in inputs.columns if name not in given]:
         for name in doubted:
-            if name in inputs.columns and _same_groups(inputs.columns[name], inputs.columns[part]):
+            if name in inputs.columns and same_groups(inputs.columns[name], inputs.columns[part]):
                 del inputs.columns[name]
                 inputs.left_out[name] = f"the same as {part}"
 
 
-def _same_groups(first: pd.Series, second: pd.Series) -> bool:
+def same_groups(first: pd.Series, second: pd.Series) -> bool:
     """Whether two columns differ only in what they call their values."""
     return all(
         np.array_equal(first.iloc[:stop].factorize()[0], second.iloc[:stop].factorize()[0])
@@ -135,31 +136,23 @@ def _useless(column: pd.Series) -> str | None:
     return "an identifier" if named_as_one and (unique or name.endswith("id")) else None
 
 
-def find_leaks(columns: dict[str, pd.Series], outcomes: pd.Series) -> dict[str, str]:
-    """The columns that merely restate the outcome, each with the reason."""
-    rows = outcomes.index[:: -(-len(outcomes) // _SAMPLE)]
-    known, target = outcomes[rows], outcomes.name
-    sample = {name: column[rows] for name, column in columns.items()}
-    leaks = {name: f"it restates {target}" for name in sample if _restates(sample[name], known)}
-    numeric = {n: c for n, c in sample.items() if c.dtype != "category" and n not in leaks}
-    if known.dtype != "category":
-        terms = _terms_of_sum(pd.DataFrame(numeric, index=rows).dropna(axis=1), known)
-        leaks |= dict.fromkeys(terms, f"{target} is calculated from {' and '.join(terms)}")
-    return leaks
-
-
-def _restates(column: pd.Series, outcomes: pd.Series) -> bool:
-    if "category" in (column.dtype, outcomes.dtype):
-        return _same_groups(column, outcomes) and outcomes.nunique() < len(outcomes) / 2
-    ranks = outcomes.rank()
-    return column.rank().equals(ranks) or column.rank(ascending=False).equals(ranks)
-
-
-def _terms_of_sum(numbers: pd.DataFrame, outcomes: pd.Series) -> list[str]:
-    """The columns that, added or subtracted, give the outcome exactly."""
-    if not 2 <= numbers.shape[1] <= min(len(numbers) / 2, 300):
-        return []
-    values = numbers.to_numpy()
-    weights = np.linalg.lstsq(values, outcomes.to_numpy())[0].round().clip(-1, 1)
-    exact = np.allclose(values @ weights, outcomes, rtol=0, atol=1e-6 * outcomes.std())
-    return list(numbers.columns[weights != 0]) if exact else []
+def label_notes(column: pd.Series) -> list[str]:
+    """What a reader should know about a column of labels."""
+    labels = pd.Series(column.cat.categories.astype(str))
+    keys = labels.str.casefold().str.replace(r"\s+", "", regex=True)
+    twins = labels[keys.duplicated(keep=False)].groupby(keys)
+    notes = []
+    if twins.ngroups:
+        sets = [" and ".join(f"“{label}”" for label in same) for _, same in islice(twins, 3)]
+        more = f", and {twins.ngroups - 3} more" if twins.ngroups > 3 else ""
+        notes.append(
+            f"In {column.name}, some labels differ only in case or spaces and were kept apart: "
+            f"{'; '.join(sets)}{more}. If they mean the same, correct the table."
+        )
+    if column.cat.categories.inferred_type == "string" and len(labels) > 10:
+        if labels.str.fullmatch(r"\W*\d[\d\W]*").mean() > 0.5:
+            notes.append(
+                f"{column.name} holds mostly numbers written as text, and was learned as "
+                f"{len(labels)} unordered labels. If it is a quantity, make it numbers."
+            )
+    return notes

@@ -1,16 +1,18 @@
-"""What a model is trained to predict, and how well it does so, in plain words."""
+"""What a model is trained to predict."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from ..model.date_parts import as_dates
 from ..model.features import Value
 from ..support.errors import DataError
-from ..support.numbers import Floats, format_number
-from .inputs import words
+from ..support.numbers import Floats
+from .inputs import choose_inputs, words
 
 TASKS = ("regression", "classification")
 MAX_CLASSES = 50
@@ -45,7 +47,7 @@ class Outcomes:
         if distinct > MAX_CLASSES or (distinct > 10 and distinct > len(column) / 2):
             raise DataError(
                 f"The target {name!r} has {distinct:,} different labels, too many to learn; "
-                "choose a column of numbers, or of a few labels."
+                f"choose a column of numbers, or of at most {MAX_CLASSES} labels that each recur."
             )
         if not numeric:
             column = column.astype(str)
@@ -72,53 +74,28 @@ class Outcomes:
         return (self.column.cat.codes if self.classes else self.column).to_numpy(np.float64)
 
     @property
-    def objective(self) -> dict[str, Any]:
-        if len(self.classes) > 2:
-            return {"objective": "multi:softprob", "num_class": len(self.classes)}
-        return {"objective": "binary:logistic" if self.classes else "reg:squarederror"}
+    def name(self) -> str:
+        return str(self.column.name)
 
-    def skill(self, truth: Floats, predictions: Floats) -> float:
-        """The share of the squared error of a constant guess that predictions remove."""
-        if len(self.classes) > 2:
-            truth = np.eye(len(self.classes))[truth.astype(int)]
-        spread = ((truth - truth.mean(axis=0)) ** 2).sum()
-        return float(1 - ((truth - predictions) ** 2).sum() / spread) if spread else 0.0
+    @property
+    def is_amount(self) -> bool:
+        """Whether the outcome is a number that is never negative."""
+        return not self.classes and self.column.min() >= 0
 
-    def verdict(self, truth: Floats, predictions: Floats) -> list[str]:
-        """Sentences on how good predictions for unseen rows were."""
-        start, skill = "On unseen rows", self.skill(truth, predictions)
-        if self.classes:
-            sentences = [f"{start}, {self._class_scores(truth.astype(int), predictions)}."]
-        else:
-            miss = format_number(np.abs(truth - predictions).mean(), 3)
-            blind = format_number(np.abs(truth - truth.mean()).mean(), 3)
-            sentences = [
-                f"{start}, it missed {self.column.name} by {miss} on average, against {blind} for "
-                f"always guessing the average. It explains {max(skill, 0):.0%} of the variation."
-            ]
-        if skill < 0.05:
-            sentences.append("That is hardly better than guessing, so do not rely on this model.")
-        elif skill > 0.995:
-            sentences.append(
-                "That is almost perfect: check that no column is known only after the outcome."
-            )
-        return sentences
 
-    def _class_scores(self, truth: np.ndarray, chances: Floats) -> str:
-        guesses = chances.argmax(axis=1) if chances.ndim == 2 else chances > 0.5
-        counts = np.bincount(truth, minlength=2)
-        scores = (
-            f"it named the right {self.column.name} {np.mean(guesses == truth):.0%} of the time, "
-            f"against {counts.max() / len(truth):.0%} for always answering "
-            f"“{self.classes[counts.argmax()]}”"
-        )
-        if chances.ndim == 2 or not counts.all():
-            return scores
-        # With a rare class, the share of right answers says little; the ranking does.
-        ranks = pd.Series(chances).rank().to_numpy()
-        ranked = (ranks[truth == 1].mean() - (counts[1] + 1) / 2) / counts[0]
-        no, yes = self.classes
-        return f"{scores}. It rated a “{yes}” row above a “{no}” row in {ranked:.0%} of pairs"
+def default_target(table: pd.DataFrame) -> str | None:
+    """The column to offer first: the last that can be learned, and is no remark or identifier."""
+    for name in table.columns[::-1]:
+        column = table[name]
+        if as_dates(column) is not None or choose_inputs(column.to_frame(), ()).left_out:
+            continue
+        text = column.dropna().head(200).astype(str)
+        is_remark = text.str.count(" ").mean() >= 3 or len(column) > 2 * column.count()
+        if column.dtype.kind == "O" and is_remark:
+            continue
+        with suppress(DataError):
+            return Outcomes.of(column, None).name
+    return None
 
 
 def _are_codes(numbers: pd.Series) -> bool:
