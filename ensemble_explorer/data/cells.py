@@ -1,13 +1,12 @@
-"""Splitting text files and workbooks into a grid of cells, still without names or types."""
+"""Splitting text files into a grid of cells, still without names or types."""
 
 import codecs
 import csv
 import io
 import re
 import statistics
-import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from ..support.errors import DataError, listing, suggestion
+from ..support.errors import DataError
 from ..support.progress import waiting
 
 MAX_BYTES = 2**30
@@ -30,12 +29,12 @@ TRUE_POINT = "\N{DECIMAL SEPARATOR KEY SYMBOL}"
 
 # With more code pages on offer, the detector takes Western accents for other scripts.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}")
+_PADDING = re.compile(r'("[^"]*")|^ +| +(?=\r?$)|( ) +', re.MULTILINE)
 _SEPARATORS = ",;\t|"
 _BLOCK_BYTES = 2**25
 _SAMPLE_ROWS = 60
 _SAMPLE_CHARACTERS = 30_000
-_BLANKS = " \t\r\n\0\x1a\xa0\u202f\u200b\ufeff\u3000"
+BLANKS = " \t\r\n\0\x1a\xa0\u202f\u200b\ufeff\u3000"
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,16 @@ class Cells:
         How many cells each row had in the file.
     separator : str
         Empty for a workbook.
+    guessed_encoding : str or None
+        The code page that was assumed, where the file is not Unicode and none was named.
+    notes : tuple of str
     """
 
     columns: list[pa.Array]
     widths: NDArray[np.integer]
     separator: str = ""
+    guessed_encoding: str | None = None
+    notes: tuple[str, ...] = ()
 
     def row(self, index: int) -> list[str]:
         return [column[index].as_py() for column in self.columns]
@@ -77,13 +81,13 @@ def check_shape(rows: int, columns: int) -> None:
 
 def text_cells(path: Path, encoding: str | None, separator: str | None) -> Cells:
     """The cells of a CSV or similar file, which may be compressed."""
-    text = _decode(_unpacked(path), encoding)
+    text, guessed = _decode(_unpacked(path), encoding)
     separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator) or _separator(text)
     if len(separator.encode()) != 1 or separator in '"\r\n':
         raise DataError(f"{separator!r} cannot separate cells; give one character, or 'tab'.")
     try:
-        cells = _split(text, separator)
-        return _unwrapped(cells) or cells
+        cells = _split_at_spaces(text) if separator == " " else _split(text, separator)
+        return replace(_unwrapped(cells) or cells, guessed_encoding=guessed)
     except (csv.Error, pa.ArrowInvalid) as error:
         raise DataError(f"its quotes do not pair up ({error}); save it again as CSV.") from None
 
@@ -97,19 +101,22 @@ def _unpacked(path: Path) -> bytes:
     return b"".join(blocks)
 
 
-def _decode(raw: bytes, encoding: str | None) -> str:
+def _decode(raw: bytes, encoding: str | None) -> tuple[str, str | None]:
+    """The text, and the code page if that had to be guessed."""
     import chardet
 
-    if encoding is None:
-        found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
-        if (encoding := found["encoding"]) is None:
-            raise DataError("it is not text; save it as .csv, .xlsx or .parquet.")
-        if encoding == "Windows-1252" and _OTHER_SCRIPT.search(raw, 0, 2**20):
-            raise DataError("it is in a local code page; name that with --encoding, as cp1251.")
+    name = (
+        encoding
+        or (chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"])
+    )
+    if name is None:
+        raise DataError("it is not text; save it as .csv, .xlsx or .parquet.")
     try:
-        return codecs.decode(raw, encoding).removeprefix("\ufeff")
+        text = codecs.decode(raw, name).removeprefix("\ufeff")
     except LookupError, ValueError, TypeError:
-        raise DataError(f"it is not {encoding} text; name its encoding with --encoding.") from None
+        raise DataError(f"it is not {name} text; name its encoding with --encoding.") from None
+    is_known = encoding or name.lower().startswith("utf") or text.isascii()
+    return text, None if is_known else codecs.lookup(name).name
 
 
 def _separator(text: str) -> str:
@@ -121,6 +128,12 @@ def _separator(text: str) -> str:
     lines = lines[: min(_SAMPLE_ROWS, len(lines) - (len(text) > _SAMPLE_CHARACTERS)) or 1]
     dialect = clevercsv.Detector().detect("".join(lines), delimiters=list(_SEPARATORS))
     return (dialect and dialect.delimiter) or ","
+
+
+def _split_at_spaces(text: str) -> Cells:
+    """A run of spaces is padding, unless the rows agree better with an empty cell in it."""
+    readings = [_split(_PADDING.sub(r"\1\2", text), " "), _split(text, " ")]
+    return max(readings, key=lambda cells: np.bincount(cells.widths, minlength=1).max())
 
 
 def _split(text: str, separator: str) -> Cells:
@@ -161,7 +174,27 @@ def _split(text: str, separator: str) -> Cells:
     if len(table) and "\n" in columns[-1][-1].as_py() and encoded.count(b'"') % 2:
         raise csv.Error(f"one is left open in row {len(table) + len(odd)}")
     odd_rows = [next(csv.reader([row], delimiter=separator, strict=True)) for row in odd.values()]
-    return _merged(columns, list(odd), odd_rows, separator)
+    cells = _merged(columns, list(odd), odd_rows, separator)
+    if b'"' in encoded:
+        _check_quotes(cells, width)
+    return cells
+
+
+def _check_quotes(cells: Cells, width: int) -> None:
+    """Two stray quotes pair up, and make one cell of all the rows between them."""
+    for place, column in enumerate(cells.columns if width > 1 else ()):
+        if b"\n" not in column.buffers()[2].to_pybytes():
+            continue
+        rows = np.flatnonzero(pc.match_substring(column, "\n").to_numpy(zero_copy_only=False))
+        for row, cell in zip(rows, column.take(rows).to_pylist(), strict=True):
+            first, *middle, last = (line.split(cells.separator) for line in cell.split("\n"))
+            if len(first) != width - place or any(len(line) not in (1, width) for line in middle):
+                continue
+            # An address has lines and commas too, but no cell of just a number between them.
+            pieces = [*first[1:], *last[:-1], *(p for line in middle if line[1:] for p in line)]
+            is_long = sum(len(line) == width for line in middle) > 2
+            if is_long or any(re.fullmatch(r"-?\d[\d.,]*\r?", piece) for piece in pieces):
+                raise csv.Error(f"one in row {row + 1} swallows the {len(middle) + 1} rows below")
 
 
 def _merged(
@@ -181,7 +214,7 @@ def _merged(
             pa.concat_arrays([usual or blank, odd or odd_blank]).take(order)
             for usual, odd in zip_longest(columns, _transposed(odd_rows))
         ]
-    return Cells([pc.utf8_trim(column, _BLANKS) for column in columns], widths, separator)
+    return Cells([pc.utf8_trim(column, BLANKS) for column in columns], widths, separator)
 
 
 def _transposed(rows: Sequence[Sequence[str]]) -> list[pa.Array]:
@@ -202,45 +235,3 @@ def _unwrapped(cells: Cells) -> Cells | None:
     elif cells.separator not in lines[0]:
         return None
     return _split("\n".join(lines), cells.separator)
-
-
-def workbook_cells(path: Path, sheet: str | None) -> Cells:
-    """The cells of one sheet of an Excel or OpenDocument file."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                check_size(sum(entry.file_size for entry in archive.infolist()))
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        if sheet is not None and sheet not in book.sheet_names:
-            raise DataError(f"it has no sheet {sheet!r}; {suggestion(sheet, book.sheet_names)}")
-        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else visible)}
-    except BaseException as error:
-        # Some damage makes the Rust reader panic, which is no `Exception` and cannot be imported.
-        is_panic = type(error).__name__ == "PanicException"
-        if not (is_panic or isinstance(error, CalamineError | zipfile.BadZipFile)):
-            raise
-        raise DataError(f"it is not a readable workbook ({error}); save it again.") from None
-    if not sheets:
-        raise DataError("it has no visible sheet; save it again.")
-    sizes = {name: found.height * found.width for name, found in sheets.items()}
-    chosen = max(sizes, key=sizes.__getitem__)
-    if sizes[chosen] < sum(sizes.values()) * 2 / 3:
-        tables = listing(name for name, size in sizes.items() if size)
-        raise DataError(f"the sheets {tables} all hold data; choose one with --sheet.")
-    check_shape(sheets[chosen].total_height, sheets[chosen].total_width)
-    rows = sheets[chosen].to_python(skip_empty_area=False)
-    columns = [
-        pc.utf8_trim(pa.array(map(_cell_text, column), pa.string()), _BLANKS)
-        for column in zip(*rows, strict=True)
-    ]
-    return Cells(columns, np.full(len(rows), len(columns)))
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", TRUE_POINT)
-    return str(value)

@@ -1,91 +1,179 @@
 """Giving each column of text its type: numbers, dates, truth values or labels."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..model.features import Feature
+from ..support.errors import DataError, listing
+from ..support.numbers import Floats
 from ..support.progress import each
+from .codes import values_of, without
 from .dates import Dates, counted_dates
-from .layout import Column, tidy
+from .durations import seconds
+from .labels import as_labels, nulled
+from .layout import Column
 from .missing import MARKERS, WEAK_MARKERS
-from .numbers import Numbers, decimal_mark
+from .numbers import Numbers, decimal_mark, spread
+from .reading import Reading
+from .totals import Rows, find_totals
 
-_TOP = 100
+_TOTAL = re.compile(
+    r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|soma|gesamt|итого)\W*", re.IGNORECASE
+)
 
 
-def typed_table(
-    columns: Sequence[Column],
-    *,
-    separator: str,
-    decimal: str | None,
-    day_first: bool | None,
-    missing: Sequence[str],
-    features: Sequence[Feature],
-) -> pd.DataFrame:
-    """Type the columns. The options are `read_table`'s."""
-    labels = {f.name: f.levels for f in features if {*map(type, f.levels)} == {str}}
-    markers = [*MARKERS, *missing]
-    all_markers = pa.array([*markers, *WEAK_MARKERS])
-    numbers: list[Numbers] = []
-    dates: list[Dates] = []
-    for column in each(columns, "Reading the columns"):
-        if column.name in labels:
-            continue
-        text = _without(column.text, all_markers)
-        if text.null_count == len(text) > _without(column.text, pa.array(markers)).null_count:
-            continue
-        if not _has_figures(text):
-            continue
-        if (as_dates := _as_dates(column, text)) is not None:
-            dates.append(as_dates)
-        elif (as_numbers := Numbers(column, text)).is_numeric:
-            numbers.append(as_numbers)
-    mark = decimal or decimal_mark(numbers, separator)
-    typed: dict[str, Any] = {found.column.name: found.values(mark) for found in numbers}
-    for name in typed.keys() - {feature.name for feature in features}:
-        typed[name] = counted_dates(name, typed[name])
-    typed |= {found.column.name: found.values(day_first, dates) for found in dates}
+@dataclass
+class _Kinds:
+    """The columns that are mostly figures, with stray words still allowed."""
+
+    numbers: list[Numbers] = field(default_factory=list)
+    dates: list[Dates] = field(default_factory=list)
+    durations: list[tuple[Column, Floats, str | None]] = field(default_factory=list)
+    values: dict[str, Any] = field(default_factory=dict)
+    mark: str = "."
+
+
+def typed_table(columns: Sequence[Column], separator: str, reading: Reading) -> pd.DataFrame:
+    """Type the columns, without any rows of totals."""
+    kinds = _kinds(columns, separator, reading)
+    if not reading.keep_totals and len(totals := _totals(columns, kinds)):
+        reading.notes.append(
+            "Rows that sum up others were left out: "
+            f"{listing(columns[0].rows[totals].tolist())}. If they are data, use --keep-totals."
+        )
+        kept = np.delete(np.arange(len(columns[0].rows)), totals)
+        columns = [Column(c.name, c.text.take(kept), c.rows[kept]) for c in columns]
+        kinds = _kinds(columns, separator, reading)
+    typed = _numbers(kinds, reading) | _durations(kinds, reading)
+    for dates in kinds.dates:
+        typed[dates.column.name] = dates.values(reading.day_first, kinds.dates, reading.notes)
+    figures = [column for column in columns if column.name in typed]
     for column in columns:
-        if typed.get(column.name) is None:
-            typed[column.name] = _labels(column, markers, labels.get(column.name, ()))
+        if column.name not in typed:
+            typed[column.name] = as_labels(column, figures, reading)
     return pd.DataFrame({column.name: typed[column.name] for column in columns}, copy=False)
 
 
-def _without(text: pa.Array, markers: pa.Array) -> pa.Array:
-    absent = pc.is_in(text, markers)
-    return pc.if_else(absent, pa.scalar(None, pa.string()), text) if absent.true_count else text
+def _kinds(columns: Sequence[Column], separator: str, reading: Reading) -> _Kinds:
+    kinds, markers = _Kinds(), [*MARKERS, *reading.missing]
+    all_markers = pa.array([*markers, *WEAK_MARKERS])
+    for column in each(columns, "Reading the columns"):
+        if column.name in reading.labels or reading.known_labels(column.name):
+            continue
+        text = nulled(column.text, all_markers)
+        if text.null_count == len(text) > nulled(column.text, pa.array(markers)).null_count:
+            continue
+        sample = spread(text.drop_null())
+        if 3 * pc.match_substring_regex(sample, r"\d").true_count < len(sample):
+            continue
+        if Dates(column, sample).is_mostly_dates and (dates := Dates(column, text)).is_dates:
+            kinds.dates.append(dates)
+        elif (numbers := Numbers(column, text)).is_clean:
+            kinds.numbers.append(numbers)
+        elif np.isfinite(seconds(sample)).mean() > 0.5 and (timed := _timed(column, text)):
+            kinds.durations.append(timed)
+        elif numbers.is_mostly_numbers:
+            kinds.numbers.append(numbers)
+    quantities = [numbers for numbers in kinds.numbers if numbers.is_clean or not numbers.is_coded]
+    kinds.mark = reading.decimal or decimal_mark(quantities, separator)
+    codes = values_of(reading.missing, kinds.mark)
+    for numbers in kinds.numbers:
+        if (values := numbers.values(kinds.mark)) is not None:
+            kinds.values[numbers.column.name] = without(values, codes)
+    return kinds
 
 
-def _has_figures(text: pa.Array) -> bool:
-    top = text.drop_null()[:_TOP]
-    return 2 * pc.match_substring_regex(top, r"\d").true_count >= len(top)
-
-
-def _as_dates(column: Column, text: pa.Array) -> Dates | None:
-    if not Dates(column, text.drop_null()[:_TOP]).is_mostly_dates:
+def _timed(column: Column, text: pa.Array) -> tuple[Column, Floats, str | None] | None:
+    """A column's seconds, and its first stray. None if that is no stray, as in ratios of 1:5."""
+    encoded = text.dictionary_encode()
+    values = seconds(encoded.dictionary)
+    strays = encoded.dictionary.filter(np.isnan(values))
+    if len(strays) and pc.all(pc.match_substring_regex(strays, r"^\d+([:.]\d+)+$")).as_py():
         return None
-    dates = Dates(column, text)
-    return dates if dates.is_dates else None
+    cells = np.append(values, np.nan)[encoded.indices.fill_null(-1).to_numpy()]
+    return column, cells, column.quote(strays[0].as_py()) if len(strays) else None
 
 
-def _labels(column: Column, markers: Sequence[str], known: Sequence[str]) -> Any:
-    encoded = column.text.dictionary_encode()
-    distinct = encoded.dictionary
-    if known:
-        # pandas reads "None" as missing, so a model that lacks that label was trained so.
-        spellings: dict[str, str | None] = dict.fromkeys([*markers, "None"])
-        spellings |= {tidy(label).strip(): label for label in known} | {"": None}
-        cleaned = [tidy(label) for label in distinct.to_pylist()]
-        distinct = pa.array([spellings.get(label, label) for label in cleaned], pa.string())
-    else:
-        distinct = _without(distinct, pa.array(markers))
-        if pc.string_is_ascii(distinct).false_count:
-            distinct = pa.array([label and tidy(label) for label in distinct.to_pylist()])
-        lower = pc.ascii_lower(distinct)
-        if pc.is_in(lower.drop_null(), pa.array(["true", "false"])).false_count == 0:
-            distinct = pc.equal(lower, "true")
-    return distinct.take(encoded.indices).to_pandas()
+def _totals(columns: Sequence[Column], kinds: _Kinds) -> Rows:
+    words = [column for column in columns if column.name not in kinds.values]
+    mixed = [numbers.column for numbers in kinds.numbers if not numbers.is_clean]
+
+    def stand_out(rows: Rows) -> bool:
+        """Whether only these rows have their labels, where others' recur or are figures."""
+        for column in (*words, *mixed):
+            own = column.text.take(rows)
+            if pc.is_in(column.text, own).true_count == len(rows):
+                usual = spread(column.text)
+                recur = 2 * len(usual.unique()) <= len(usual) + 1
+                has_figures = 2 * pc.match_substring_regex(usual, r"\d").true_count > len(usual)
+                for label in own.unique().to_pylist()[:3]:
+                    is_word = has_figures and not re.search(r"\d", label)
+                    if recur or is_word or not label or _TOTAL.fullmatch(label):
+                        return True
+        return False
+
+    amounts = list(kinds.values.values())
+    totals = find_totals(amounts, stand_out)
+    # A last row that calls itself the total is one even if it is out of date, or blank, but a
+    # firm of that name has ordinary values.
+    last = len(columns[0].rows) - 1
+    label = next(filter(None, (column.text[last].as_py() for column in columns)), "")
+    if last and len(columns) > 1 and _TOTAL.fullmatch(label) and stand_out(np.array([last])):
+        given = [np.abs(np.nan_to_num(v)) for v in amounts if np.isfinite(v[last])]
+        if not given or any(v[-1] >= 0.5 * v[:-1].sum() and v[-1] >= v[:-1].max() for v in given):
+            return np.union1d(totals, [last])
+    return totals
+
+
+def _numbers(kinds: _Kinds, reading: Reading) -> dict[str, Any]:
+    typed = {}
+    for numbers in kinds.numbers:
+        name = numbers.column.name
+        if name not in kinds.values:
+            reading.doubts.append(
+                f"{name!r} was read as labels, since its numbers do not have the decimal mark "
+                f"{kinds.mark!r}."
+            )
+        elif numbers.is_clean or not _is_text(name, numbers.stray, numbers.is_coded, reading):
+            values = kinds.values[name]
+            reading.check_codes(name, values)
+            typed[name] = values if name in reading.by_name else counted_dates(name, values)
+            if numbers.unit:
+                reading.notes.append(f"{name!r} was read as numbers, without {numbers.unit!r}.")
+    if kinds.mark == "," and not reading.decimal:
+        reading.notes.append("The decimal mark is the comma.")
+    return typed
+
+
+def _durations(kinds: _Kinds, reading: Reading) -> dict[str, Any]:
+    typed = {}
+    for column, values, stray in kinds.durations:
+        if stray is None or not _is_text(column.name, stray, False, reading):
+            typed[column.name] = values
+            row = int(np.nanargmax(values))
+            reading.notes.append(
+                f"{column.name!r} was read as seconds: {column.text[row].as_py()} is "
+                f"{values[row]:,.10g}."
+            )
+    return typed
+
+
+def _is_text(name: str, stray: str, is_coded: bool, reading: Reading) -> bool:
+    """Whether numbers with a stray word among them are labels. If that is unsure, ask."""
+    # A model says what its own columns are, and the others cannot harm it.
+    if name in reading.by_name or not (is_coded or reading.features):
+        raise DataError(
+            f"{stray} stands among numbers; correct it, read it as missing with --missing, "
+            "or keep the column as text with --labels."
+        )
+    (reading.notes if reading.features else reading.doubts).append(
+        f"{name!r} is mostly numbers, but was read as labels because of {stray}. "
+        "If that means missing, use --missing."
+    )
+    return True

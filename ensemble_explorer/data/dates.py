@@ -1,5 +1,6 @@
 """Dates as people write them."""
 
+import datetime
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..support.errors import DataError
 from .layout import Column
@@ -23,13 +25,15 @@ _SPELLINGS = (
     rf"{_MONTH}[- ](?:{_DAY}[-, ]+)?\d{{4}}",
 )
 _ZONE = r" ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)"
-_TIME = rf",?[ T]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?:{_ZONE})?"
+_TIME = rf",?[ T]+\d\d?(?::\d\d(?::\d\d(?:\.\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?(?:{_ZONE})?"
 _DATE = (
     rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:{'|'.join(_SPELLINGS)})(?:{_TIME})?$"
 )
 _IN_FIGURES = r"^(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?"
+_NO_DATE = r"^(?:[01]\d|2[0-3])\.(?:00|3[2-9]|[45]\d)\.[0-5]\d$|^00\.\d\d\.\d\d$"
 
 _DATE_NAME = re.compile(r"(^|[\W_])(date|datum|fecha)$|^date[\W_]", re.IGNORECASE)
+_YEARS_AHEAD = 40
 _SPREADSHEET_DAYS = 25_569, 73_051  # 1970 to 2100.
 
 
@@ -49,6 +53,22 @@ def counted_dates(name: str, numbers: Any) -> Any:
     return numbers
 
 
+def _in_their_century(dates: pd.DatetimeIndex, short: NDArray[np.bool_]) -> pd.DatetimeIndex:
+    """Two-digit years are past ones, unless they run on from the present, as due dates do."""
+    now = datetime.date.today().year
+    years = now - (now - dates.year.to_numpy()) % 100
+    found = np.unique(years[short])
+    gaps = np.diff(found, prepend=found[-1] - 100)
+    # Years before the widest gap would be nearer to the others in the next century.
+    ahead = found[: gaps.argmax()] if found[-1] > now - 100 + _YEARS_AHEAD else found
+    if len(ahead) and ahead[0] <= now - 100 + 2 and ahead[-1] <= now - 100 + _YEARS_AHEAD:
+        years = np.where(years <= ahead[-1], years + 100, years)
+    moved = pd.Series(dates)
+    for shift in -100, 100:
+        moved[short & (years - dates.year == shift)] += pd.DateOffset(years=shift)
+    return pd.DatetimeIndex(moved.to_numpy())
+
+
 class Dates:
     """One column's cells, read as dates. Null cells are missing."""
 
@@ -60,7 +80,9 @@ class Dates:
 
     @property
     def is_mostly_dates(self) -> bool:
-        return self._fits.true_count > self._fits.false_count
+        # 18.00.00 has a date's form, but no month 0 exists, and no day 45.
+        clocks = pc.match_substring_regex(self._distinct, _NO_DATE).true_count
+        return self._fits.true_count > max(self._fits.false_count, 4 * clocks)
 
     @property
     def is_dates(self) -> bool:
@@ -81,9 +103,14 @@ class Dates:
         demands = {True: pc.greater(first, 12), False: pc.greater(second, 12)}
         return {day_first for day_first, flags in demands.items() if flags.true_count}
 
-    def values(self, day_first: bool | None, others: Sequence[Dates]) -> pd.DatetimeIndex:
+    def values(
+        self, day_first: bool | None, others: Sequence[Dates], notes: list[str]
+    ) -> pd.DatetimeIndex:
         """The dates, by the clock on the wall: a time zone is dropped, not converted."""
-        text = pc.replace_substring_regex(self._distinct, rf"(:\d\d(?:\.\d+)?){_ZONE}$", r"\1")
+        text = pc.replace_substring_regex(
+            self._distinct, r"([ T]\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3"
+        )
+        text = pc.replace_substring_regex(text, rf"(:\d\d(?:\.\d+)?){_ZONE}$", r"\1")
         if day_first is None:
             day_first = self._order(others)
         month_day = r"\2/\1" if day_first else r"\1/\2"
@@ -100,6 +127,13 @@ class Dates:
             raise DataError(
                 f"{self.column.quote(stray)} stands among dates but is none; correct it, "
                 "or read it as missing with --missing."
+            )
+        short = pc.invert(pc.match_substring_regex(text, r"(^|[^.\d])\d{4}|^\S*\.\d{4}"))
+        if short.true_count:
+            dates = _in_their_century(dates, short.to_numpy(zero_copy_only=False))
+            notes.append(
+                f"The two-digit years in {self.column.name!r} were read as "
+                f"{dates.year.min()} to {dates.year.max()}."
             )
         codes = self._encoded.indices.fill_null(-1).to_numpy()
         return dates.take(codes, allow_fill=True, fill_value=pd.NaT)

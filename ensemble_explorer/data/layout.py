@@ -1,10 +1,8 @@
 """Finding the table in a grid of cells: its header, and the rows that are data."""
 
-import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +11,18 @@ from numpy.typing import NDArray
 
 from ..support.errors import DataError
 from .cells import TRUE_POINT, Cells
-from .missing import MARKERS, WEAK_MARKERS
-
-_TOP_ROWS = 50
-_NO_VALUE = frozenset((*MARKERS, *WEAK_MARKERS))
-_NUMBER_OR_DATE = re.compile(rf"[-+−($€£]*[.,]?\d[-\d.,/:' \xa0\u202f{TRUE_POINT}eE+T%)]*")
-_TOTAL = re.compile(
-    r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|soma|gesamt|итого)\W*", re.IGNORECASE
+from .headers import (
+    TOP_ROWS,
+    check_header,
+    check_widths,
+    column_names,
+    has_second_row,
+    header_index,
+    is_figure,
+    without_units,
 )
+
+_FAR_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -42,28 +44,38 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace(TRUE_POINT, ".")
 
 
-def find_columns(cells: Cells, header: int | None) -> list[Column]:
+def find_columns(cells: Cells, header: int | None, notes: list[str]) -> list[Column]:
     """The table's columns. ``header`` counts rows from 1; 0 says that there is none."""
     filled = np.array([_mask(pc.not_equal(column, "")) for column in cells.columns], ndmin=2)
     if not filled.any():
         raise DataError("it is empty; give a file with a header and rows.")
     if header is not None and not 0 <= header <= len(cells.widths):
         raise DataError(f"it has no row {header}; --header counts from 1, and 0 means none.")
-    top = _header_index(cells, filled) if header is None else header - 1
+    top = header_index(cells, filled) if header is None else header - 1
     rows = top + 1 + np.flatnonzero(filled[:, top + 1 :].any(axis=0))
     if top < 0:
         names = [f"column_{number}" for number in range(1, len(filled) + 1)]
     else:
-        names = cells.row(top)
-        _check_widths(cells, filled, top, rows)
+        if header is None and has_second_row(cells, top, rows):
+            top, rows = int(rows[0]), rows[1:]
+        names = column_names(cells, top, notes)
+        check_widths(cells, filled, top, rows)
         if header is None:
-            _check_separator(cells, top, rows)
-            _check_is_header(cells, top, rows)
-        rows = _without_repeated_header(cells, names, rows)
-    rows = _without_units(cells, _without_footer(cells, rows))
+            check_header(cells, top, rows)
+        rows = _without_repeated_header(cells, cells.row(top), rows)
+    named = np.array([bool(name) and top >= 0 for name in names])
+    used = _without_strays(filled, named, rows, notes)
+    if not used.all():
+        rows = rows[filled[used].any(axis=0)[rows]]
+    rows = without_units(
+        cells, top, _without_remarks(cells, rows, notes), notes, ask=header is None
+    )
     if not len(rows):
         raise DataError("it has no rows below its header; give a file with data.")
-    kept = [i for i, name in enumerate(names) if (name and top >= 0) or filled[i, rows].any()]
+    _check_short_rows(cells, top, rows, notes)
+    if top > 0 and filled[:, :top].any():
+        notes.append(f"The columns' names are in row {top + 1}.")
+    kept = [i for i in np.flatnonzero(used) if named[i] or filled[i, rows].any()]
     unique = _unique([tidy(names[i]) or f"Unnamed: {i}" for i in kept])
     numbers, unbroken = rows + 1, rows[-1] - rows[0] + 1 == len(rows)
     picked = [cells.columns[i] for i in kept]
@@ -77,77 +89,34 @@ def _mask(flags: pa.Array) -> NDArray[np.bool_]:
     return flags.to_numpy(zero_copy_only=False)
 
 
-def _header_index(cells: Cells, filled: NDArray[np.bool_]) -> int:
-    """The first row that is about as full as any near the top; titles fill few cells."""
-    rows = np.flatnonzero(filled.any(axis=0))[:_TOP_ROWS]
-    top = filled[:, rows]
-    top = top[top.any(axis=1)]
-    # An index column has no name.
-    counts = 1 + top[1:].sum(axis=0)
-    full = rows[counts >= 0.75 * counts.max()]
-    # Above a narrow table even a title is full, but then an empty row sets it apart.
-    for row, below in pairwise(full[:6]):
-        after_gap = row - 1 not in rows
-        if after_gap and not _has_figure(cells.row(row)) and _has_figure(cells.row(below)):
-            return int(row)
-    return int(full[0])
+def _without_strays(
+    filled: NDArray[np.bool_], named: NDArray[np.bool_], rows: NDArray, notes: list[str]
+) -> NDArray[np.bool_]:
+    """Which columns are the table's: not a few nameless cells beyond an empty column."""
+    used = np.ones(len(named), bool)
+    if named.any() and not named[-1]:
+        end = np.flatnonzero(named)[-1] + 1
+        counts = filled[end:, rows].sum(axis=1)
+        used[end:] = ~(np.logical_or.accumulate(counts == 0) & (counts <= max(1, len(rows) / 10)))
+        if strays := counts[~used[end:]].sum():
+            notes.append(f"Cells that stand apart, right of the table, were left out: {strays}.")
+    return used
 
 
-def _check_widths(cells: Cells, filled: NDArray[np.bool_], top: int, rows: NDArray) -> None:
-    beyond = filled[cells.widths[top] :].any(axis=0)[rows]
-    if beyond.any():
-        raise _too_wide(cells, rows[beyond.argmax()], top)
-
-
-def _too_wide(cells: Cells, row: int, top: int) -> DataError:
-    return DataError(
-        f"row {row + 1} has {cells.widths[row]} cells, but the header (row {top + 1}) has "
-        f"{cells.widths[top]}; put quotes round values that hold {cells.separator!r}, "
-        "or use --separator or --header."
+def _check_short_rows(cells: Cells, top: int, rows: NDArray, notes: list[str]) -> None:
+    """Where a row lacks a cell, nothing says which. Without a header, most rows are right."""
+    widths = cells.widths[rows]
+    usual = cells.widths[top] if top >= 0 else np.bincount(widths).argmax()
+    odd = widths < min(usual, widths.max()) if top >= 0 else widths != usual
+    if not odd.any():
+        return
+    row = rows[odd.argmax()]
+    start = f"row {row + 1} has {cells.widths[row]} cells, where others have {usual}"
+    if cells.separator == " " or widths[odd].max() > usual:
+        raise DataError(f"{start}; correct it, so that no value slips into another column.")
+    notes.append(
+        f"{start.capitalize()}, so its last ones were read as missing (short rows: {odd.sum():,})."
     )
-
-
-def _kinds(cells: Cells, rows: NDArray) -> list[tuple[bool, list[str]]]:
-    """For each column, whether its first cells are numbers or dates, and those cells."""
-    first = pa.array(rows[:_TOP_ROWS])
-    samples = [list(filter(None, column.take(first).to_pylist())) for column in cells.columns]
-    return [(2 * sum(map(_is_figure, sample)) > len(sample), sample) for sample in samples]
-
-
-def _is_figure(cell: str) -> bool:
-    return _NUMBER_OR_DATE.fullmatch(cell) is not None
-
-
-def _has_figure(row: list[str]) -> bool:
-    return any(map(_is_figure, row))
-
-
-def _check_is_header(cells: Cells, top: int, rows: NDArray) -> None:
-    names, kinds = cells.row(top), _kinds(cells, rows)
-    over_figures = [name for name, (figures, _) in zip(names, kinds, strict=True) if figures]
-    if over_figures:
-        words = [name for name in over_figures if name not in _NO_VALUE]
-        is_data = bool(words) and all(map(_is_figure, words))
-    else:
-        # A header may be repeated once in the sample, where files were joined.
-        recurring = [sample.count(name) > 1 for name, (_, sample) in zip(names, kinds, strict=True)]
-        is_data = 2 * sum(recurring) > len(names)
-    if is_data:
-        if top and 1 < cells.widths[top - 1] < cells.widths[top]:
-            raise _too_wide(cells, top, top - 1)
-        raise DataError(
-            f"row {top + 1} looks like data, so the file seems to have no header; use --header 0 "
-            f"to number the columns, or --header {top + 1} if that row does name them."
-        )
-
-
-def _check_separator(cells: Cells, top: int, rows: NDArray) -> None:
-    for other in ";\t" if cells.separator == "," and len(rows) else "":
-        if all(other in "".join(cells.row(index)) for index in [top, *rows[:5]]):
-            raise DataError(
-                f"both {cells.separator!r} and {other!r} could separate its cells; "
-                "choose with --separator."
-            )
 
 
 def _without_repeated_header(cells: Cells, names: list[str], rows: NDArray) -> NDArray:
@@ -159,34 +128,24 @@ def _without_repeated_header(cells: Cells, names: list[str], rows: NDArray) -> N
     return np.setdiff1d(rows, repeats) if len(names) > 1 else rows
 
 
-def _without_footer(cells: Cells, rows: NDArray) -> NDArray:
-    """Drop a totals row, and remarks that stand alone in their row, from the end."""
-    for _ in range(_TOP_ROWS):
-        if len(rows) < 2 or len(cells.columns) < 2:
-            break
-        row = cells.row(rows[-1])
+def _without_remarks(cells: Cells, rows: NDArray, notes: list[str]) -> NDArray:
+    """Drop remarks that stand alone in their row from the end."""
+    end = len(rows)
+    while end > max(1, len(rows) - TOP_ROWS) and len(cells.columns) > 1:
+        last, row = rows[end - 1], cells.row(rows[end - 1])
         place, label = next((place, cell) for place, cell in enumerate(row) if cell)
         # Unlike a row of which only a label is known, a remark does not fit in.
-        misfit = rows[-1] > rows[-2] + 1 or cells.widths[rows[-1]] == 1
-        misfit |= _is_figure(cells.row(rows[0])[place])
-        is_remark = misfit and sum(map(bool, row)) == 1 and not _is_figure(label)
-        if not (is_remark or _TOTAL.fullmatch(label)):
+        gap = last - rows[end - 2] - 1
+        misfit = gap > 0 or cells.widths[last] == 1 or is_figure(cells.row(rows[0])[place])
+        if sum(map(bool, row)) > 1 or not misfit:
             break
-        if pc.any(pc.equal(cells.columns[place].take(rows[:-1]), label)).as_py():
-            break  # One of the column's own labels.
-        rows = rows[:-1]
-    return rows
-
-
-def _without_units(cells: Cells, rows: NDArray) -> NDArray:
-    """Drop a first row that has words above the numbers, and is not a case without values."""
-    if len(rows) < 3 or _has_figure(row := cells.row(rows[0])):
-        return rows
-    kinds = _kinds(cells, rows[1:])
-    units = [cell for cell, (figures, _) in zip(row, kinds, strict=True) if figures and cell]
-    has_labels = sum(cell not in ("", "-") for cell in row if cell not in units)
-    is_units = len(set(units) - _NO_VALUE) > 1 or (units and not has_labels)
-    return rows[1:] if is_units else rows
+        is_own = pc.any(pc.equal(cells.columns[place].take(rows[: end - 1]), label)).as_py()
+        if (is_figure(label) or is_own) and gap < _FAR_ROWS:
+            break
+        end -= 1
+    if end < len(rows):
+        notes.append(f"What stands below the table, from row {rows[end] + 1}, was left out.")
+    return rows[:end]
 
 
 def _unique(names: list[str]) -> list[str]:

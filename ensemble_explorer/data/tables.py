@@ -1,22 +1,31 @@
 """Reading a table as people save it."""
 
+import contextlib
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from ..model.features import Feature
-from ..support.errors import DataError
+from ..support.errors import DataError, suggestion
 from ..support.progress import waiting
-from .cells import check_shape, check_size, text_cells, workbook_cells
+from .cells import Cells, check_size, text_cells
 from .columns import typed_table
 from .layout import find_columns
 from .names import match_names
 from .numbers import MARKS
+from .parquet import first_line, read_parquet
+from .reading import Reading
+from .workbooks import workbook_cells
 
+_MOST_NOTES = 12
+_OWN_FILES = (str(Path(__file__).parents[1]), contextlib.__file__)
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".xlsm", ".xlsb", ".ods")
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 TABLE_SUFFIXES = (".csv", ".tsv", *_WORKBOOK_SUFFIXES, *_PARQUET_SUFFIXES)
@@ -32,7 +41,10 @@ def read_table(
     separator: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
-    missing: str | Iterable[object] = (),
+    missing: object = (),
+    real: object = (),
+    labels: str | Iterable[str] = (),
+    keep_totals: bool = False,
     features: Sequence[Feature] = (),
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file.
@@ -49,67 +61,124 @@ def read_table(
     header : int, optional
         The row with the columns' names, counted from 1; 0 if there is none.
     separator, encoding, sheet : str, optional
-    missing : str or iterable, optional
-        More spellings of a missing value, such as ``-999``.
+    missing : value or iterable, optional
+        More ways to write a missing value. A number such as ``-999`` matches however it is written.
+    real : number or iterable, optional
+        Values that only look like such a code.
+    labels : str or iterable of str, optional
+        Columns whose text is kept as it is, even ``007`` or ``NA``.
+    keep_totals : bool
+        Take a row that sums up others for data.
     features : sequence of Feature, optional
         Those of the model that the table is for. Columns and labels take the model's spelling.
 
     Returns
     -------
     DataFrame
-        Columns of numbers, dates, truth values or text.
+        Columns of numbers, dates, truth values or text. ``attrs["notes"]`` has a sentence on each
+        thing that was assumed or left out, and ``attrs["guessed_encoding"]`` the code page of a
+        file that is not Unicode. Each is there only where it applies.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "runs.csv")
+    ...     _ = path.write_text("heat;litres\\n27,3;25.461\\n-999,0;9.872\\n")
+    ...     ee.read_table(path, missing=-999).to_dict("list")
+    {'heat': [27.3, nan], 'litres': [25461, 9872]}
     """
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"A table is a DataFrame or a file's path, not {type(path).__name__}.")
     if decimal is not None and decimal not in MARKS:
         raise DataError(f"The decimal mark is '.' or ',', not {decimal!r}.")
     path = Path(path).expanduser()
-    suffix = path.suffix.lower()
+    reading = Reading(
+        decimal=decimal,
+        day_first=day_first,
+        missing=_texts(missing),
+        real=_texts(real),
+        labels=_texts(labels),
+        keep_totals=keep_totals,
+        features=features,
+    )
     try:
-        if suffix in _PARQUET_SUFFIXES:
-            return _read_parquet(path)
-        check_size(path.stat().st_size)
-        if suffix in _WORKBOOK_SUFFIXES:
-            cells = workbook_cells(path, sheet)
+        if path.suffix.lower() in _PARQUET_SUFFIXES:
+            table = read_parquet(path, reading)
         else:
-            cells = text_cells(path, encoding, separator)
-        columns = find_columns(cells, header)
-        found = match_names([f.name for f in features], [column.name for column in columns])
-        spelled = {column: name for name, column in found.items()}
-        return typed_table(
-            [replace(column, name=spelled.get(column.name, column.name)) for column in columns],
-            separator=cells.separator,
-            decimal=decimal,
-            day_first=day_first,
-            missing=[missing] if isinstance(missing, str) else [*map(str, missing)],
-            features=features,
-        )
+            check_size(path.stat().st_size)
+            if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+                cells = workbook_cells(path, sheet)
+            else:
+                cells = text_cells(path, encoding, separator)
+            table = _table_of(cells, header, reading)
     except OSError as error:
         if error.errno:
             reason = os.strerror(error.errno)
             raise DataError(f"Cannot open {path}: {reason}; check the path.") from None
-        raise DataError(f"Cannot open {path}: {_first_line(error)}; save it again.") from None
+        raise DataError(f"Cannot open {path}: {first_line(error)}; save it again.") from None
     except DataError as error:
         raise DataError(f"Cannot read {path.name}: {error}") from None
+    for doubt in reading.doubts:
+        warnings.warn(f"{path.name}: {doubt}", skip_file_prefixes=_OWN_FILES)
+    if notes := [*reading.doubts, *reading.notes]:
+        table.attrs["notes"] = _few(notes)
+    return table
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
+def _texts(given: Any) -> list[str]:
+    return [
+        *map(str, given if pd.api.types.is_list_like(given) else [] if given is None else [given])
+    ]
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow.parquet
+def _few(notes: list[str]) -> list[str]:
+    if len(notes) <= _MOST_NOTES:
+        return notes
+    return [*notes[:_MOST_NOTES], f"There are {len(notes) - _MOST_NOTES:,} more such notes."]
 
-    path.stat()  # Arrow's error for an absent file says less.
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            check_shape(file.metadata.num_rows, file.metadata.num_columns)
-            table = file.read()
-        fields = [
-            f.with_type(pa.float64()) if pa.types.is_decimal(f.type) else f for f in table.schema
-        ]
-        frame = table.cast(pa.schema(fields, table.schema.metadata)).to_pandas(date_as_object=False)
-    except (pa.ArrowException, ValueError, KeyError) as error:
-        reason = _first_line(error)
-        raise DataError(f"it is not a readable Parquet file ({reason}); save it again.") from None
-    return frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
+
+def _table_of(cells: Cells, header: int | None, reading: Reading) -> pd.DataFrame:
+    reading.notes += cells.notes
+    columns = find_columns(cells, header, reading.notes)
+    found = match_names(reading.by_name, [column.name for column in columns])
+    spelled = {column: name for name, column in found.items()}
+    columns = [replace(column, name=spelled.get(column.name, column.name)) for column in columns]
+    names = [column.name for column in columns]
+    kept = match_names(reading.labels, names)
+    for name in {*reading.labels} - kept.keys():
+        raise DataError(f"it has no column {name!r} for --labels; {suggestion(name, names)}")
+    reading.labels = list(kept.values())
+    table = typed_table(columns, cells.separator, reading)
+    if cells.guessed_encoding:
+        _note_encoding(table, cells.guessed_encoding, reading)
+    return table
+
+
+def _note_encoding(table: pd.DataFrame, encoding: str, reading: Reading) -> None:
+    """Code pages cannot be told apart, so show the guess, and stop where a model contradicts it."""
+    words = {"": [name for name in table.columns if not name.isascii()]}
+    for name, column in table.select_dtypes("str").items():
+        words[name] = [label for label in column.dropna().unique() if not label.isascii()]
+    # What the model has and the table lacks, against the reverse.
+    pairs = [(reading.by_name.keys() - {*table.columns}, {*words[""]} - reading.by_name.keys())]
+    for name in words.keys() & reading.by_name.keys():
+        known = {*reading.known_labels(name)}
+        pairs.append((known - {*words[name]}, {*words[name]} - known))
+    for theirs, ours in pairs:
+        # A dummy column's name, or a date part's, starts with that of a column.
+        lacking = [t for t in theirs if not (t.isascii() or t.startswith(tuple(table.columns)))]
+        if lacking and ours:
+            word = min(ours)
+            raise DataError(
+                f"it is not Unicode, and read as {encoding} it has {word!r} where the model has "
+                f"{get_close_matches(word, lacking, 1, 0)[0]!r}; name its encoding with --encoding."
+            )
+    sample = next(chain.from_iterable(words.values()), None)
+    shown = f"as {encoding}, in which it has {sample[:40]!r}" if sample else f"as {encoding}"
+    reading.doubts.insert(
+        0,
+        f"The file is not Unicode, and was read {shown}. If its letters are wrong, name its "
+        "encoding with --encoding, such as cp1250 or cp1251.",
+    )
+    table.attrs["guessed_encoding"] = encoding

@@ -149,10 +149,10 @@ def label_notes(column: pd.Series) -> list[str]:
             f"In {column.name}, some labels differ only in case or spaces and were kept apart: "
             f"{'; '.join(sets)}{more}. If they mean the same, correct the table."
         )
-    if column.cat.categories.inferred_type == "string" and len(labels) > 10:
-        if labels.str.fullmatch(r"\W*\d[\d\W]*").mean() > 0.5:
-            notes.append(
-                f"{column.name} holds mostly numbers written as text, and was learned as "
-                f"{len(labels)} unordered labels. If it is a quantity, make it numbers."
-            )
+    is_text = column.cat.categories.inferred_type == "string" and len(labels) > 10
+    if is_text and labels.str.fullmatch(r"\W*\d[\d\W]*").mean() > 0.5:
+        notes.append(
+            f"{column.name} holds mostly numbers written as text, and was learned as "
+            f"{len(labels)} unordered labels. If it is a quantity, make it numbers."
+        )
     return notes

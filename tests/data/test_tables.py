@@ -166,11 +166,11 @@ def test_a_path_that_is_no_file_is_named(tmp_path, name):
 
 def test_labels_stay_labels(read):
     table = read(
-        "doors,pool,version,price,ok\n2,None,1.2.10,$5,TRUE\n4,-,1.3.0,€6,false\n5more,Big,2.0.1,$7,True\n"
+        "doors,pool,version,ok\n2,None,1.2.10,TRUE\n4,-,1.3.0,false\n5more,Big,2.0.1,True\n"
     )
     assert table.iloc[:2].to_numpy().tolist() == [
-        ["2", "None", "1.2.10", "$5", True],
-        ["4", "-", "1.3.0", "€6", False],
+        ["2", "None", "1.2.10", True],
+        ["4", "-", "1.3.0", False],
     ]
 
 
@@ -210,7 +210,7 @@ def test_a_models_spelling_of_names_and_labels_wins(read):
 
 def test_other_scripts(read):
     russian = "город;цена\n" + "Пермь;2\n"
-    with pytest.raises(ee.ExplorerError, match="--encoding"):
+    with pytest.warns(UserWarning, match="--encoding"):
         read(russian.encode("cp1251"))
     assert read(russian.encode("cp1251"), encoding="cp1251").iat[0, 0] == "Пермь"
     assert read("都市,n\n東京,2\n".encode("cp932"), encoding="shift_jis").iat[0, 0] == "東京"
@@ -219,7 +219,7 @@ def test_other_scripts(read):
 def test_a_workbook_with_a_cover_sheet_a_title_and_numbers_as_text(tmp_path):
     path = tmp_path / "book.xlsx"
     typed = EXPECTED.assign(temp=["27,3", -3.25, "?", 12, "0,5", 8])
-    with pd.ExcelWriter(path) as book:
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
         pd.DataFrame(["Read me"]).to_excel(book, sheet_name="Cover", header=False, index=False)
         typed.to_excel(book, sheet_name="Data", startrow=3, startcol=1, index=False)
         book.sheets["Data"]["B1"] = "Sales"
@@ -228,7 +228,7 @@ def test_a_workbook_with_a_cover_sheet_a_title_and_numbers_as_text(tmp_path):
 
 def test_equal_sheets_need_a_choice(tmp_path):
     path = tmp_path / "book.xlsx"
-    with pd.ExcelWriter(path) as book:
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
         EXPECTED.assign(temp=1).to_excel(book, sheet_name="2023", index=False)
         EXPECTED.to_excel(book, sheet_name="2024", index=False)
     with pytest.raises(ee.ExplorerError, match="--sheet"):

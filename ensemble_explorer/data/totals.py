@@ -1,0 +1,199 @@
+"""Finding rows of totals, subtotals and averages by their arithmetic.
+
+Any column may propose such rows. All columns then weigh the proposal, in bits: a match counts by
+how unlikely it is by chance, so 1 + 2 = 3 counts for next to nothing.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..support.numbers import Floats
+
+type Rows = NDArray[np.intp]
+
+_MOST_COLUMNS = 40
+_MOST_LEVELS = 6
+_FIRST_ROWS = 4_096
+
+_ENOUGH_BITS = 11
+_BITS_PER_SUBTOTAL = 3
+_BITS_FOR_LABEL = 7
+_BITS_AGAINST = 2
+
+
+class _Claim(NamedTuple):
+    """That each of the ``rows`` sums up the others from its ``start`` to before its ``stop``."""
+
+    rows: Rows
+    starts: Rows
+    stops: Rows
+
+
+class _Amounts:
+    """One column, with 0 for a blank."""
+
+    def __init__(self, numbers: NDArray[np.number]) -> None:
+        self.filled = np.isfinite(numbers)
+        values = numbers if self.filled.all() else np.where(self.filled, numbers, 0)
+        self.values = values.astype(np.float64, copy=False)
+
+    @cached_property
+    def largest(self) -> float:
+        return max(self.values.max(), -self.values.min())
+
+    @cached_property
+    def step(self) -> float:
+        """The largest amount that all values are multiples of."""
+        sample = self.values[:: len(self.values) // 200 + 1]
+        for decimals in range(7 if self.largest < 1e11 else 0):
+            scaled = sample * 10**decimals
+            if np.abs(scaled - scaled.round()).max() < 1e-4:
+                return max(1, np.gcd.reduce(scaled.round().astype(np.int64))) / 10**decimals
+        return self.largest * 1e-9
+
+    def slack(self, totals: Floats, terms: Floats | int) -> Floats:
+        """How far a total may be off because it, or its terms, were rounded for display."""
+        rounding = min(self.step, 1) * (0.5 + 0.5 * np.sqrt(terms)) + 0.5 * (totals % 1 == 0)
+        return np.minimum(rounding, 0.002 * np.abs(totals)) + 1e-9 * np.abs(totals)
+
+    def bits(self, claim: _Claim) -> Floats:
+        """The evidence for each row. A blank or a mean says nothing either way."""
+        own = self.values[claim.rows]
+        inside = (claim.starts <= claim.rows) & (claim.rows < claim.stops)
+
+        def over_span(values: NDArray) -> Floats:
+            running = np.concatenate([[0], values.cumsum()])
+            return running[claim.stops] - running[claim.starts] - inside * values[claim.rows]
+
+        total, terms, count = map(over_span, (self.values, self.values != 0, self.filled))
+        miss = np.abs(own - total)
+        is_sum = miss <= self.slack(own, terms)
+        is_mean = np.abs(own - total / count.clip(1)) <= np.maximum(
+            self.step / 2, np.abs(own) * 0.002
+        )
+        bits = np.log2((np.abs(own) / np.maximum(self.step, 2 * miss)).clip(1, 2**20))
+        # A value that dwarfs the others is surprising in itself.
+        dwarfs = np.abs(own) > 0.7 * over_span(np.abs(self.values))
+        bits += dwarfs * 2 * np.log2(terms.clip(2) / 2)
+        against = _BITS_AGAINST * (self.filled[claim.rows] & ~is_sum & ~is_mean)
+        return np.where(is_sum & (terms > 1), bits, -1.0 * against)
+
+
+def find_totals(columns: Sequence[NDArray[np.number]], stand_out: Callable[[Rows], bool]) -> Rows:
+    """The positions of the rows that sum up others.
+
+    ``stand_out`` says whether rows' labels are unlike the other rows'.
+    """
+    columns = columns[:: len(columns) // _MOST_COLUMNS + 1]
+    left = np.arange(len(columns[0]) if columns else 0)
+    found = [left[:0]]
+    with np.errstate(all="ignore"):
+        while len(left) >= 3 and len(found) <= _MOST_LEVELS:
+            amounts = [_Amounts(c if len(left) == len(c) else c[left]) for c in columns]
+            rows = _summing_rows(amounts, lambda rows: stand_out(left[rows]))  # noqa: B023
+            if rows is None:
+                break
+            found.append(left[rows])
+            left = np.delete(left, rows)
+    return np.sort(np.concatenate(found))
+
+
+def _summing_rows(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) -> Rows | None:
+    count, tried = len(columns[0].values), set()
+    for claim in (claim for column in columns if column.largest for claim in _claims(column)):
+        if (key := claim.rows.tobytes() + claim.starts.tobytes()) in tried:
+            continue
+        tried.add(key)
+        bits = sum(column.bits(claim).sum() for column in columns)
+        if len(claim.rows) == 1 and 0 < claim.rows[0] < count - 1:
+            bits -= math.log2(count)  # Any of the rows might have matched.
+        needed = max(_ENOUGH_BITS, _BITS_PER_SUBTOTAL * len(claim.rows))
+        if bits >= needed or (bits + _BITS_FOR_LABEL >= needed and stand_out(claim.rows)):
+            return claim.rows
+    return _averaging_row(columns, stand_out)
+
+
+def _averaging_row(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) -> Rows | None:
+    """A row of means looks like data, so every column must agree, and its label stand out."""
+    count = len(columns[0].values)
+    for row, stop in (count - 1, count), (count - 2, count - 1), (0, count):
+        agreeing = 0.0
+        for column in (column for column in columns if column.filled[row]):
+            own, values = column.values[row], column.values[:stop]
+            mean = (values.sum() - own) / max(1, np.count_nonzero(column.filled[:stop]) - 1)
+            shown = 10.0 ** -len(f"{own:.6f}".rstrip("0").partition(".")[2])
+            if abs(own - mean) > 0.51 * shown:
+                break
+            agreeing += np.log2(max(1, 2.5 * values.std() / shown))
+        else:
+            if stop > 4 and agreeing >= _BITS_FOR_LABEL and stand_out(np.array([row])):
+                return np.array([row])
+    return None
+
+
+def _claims(column: _Amounts) -> Iterator[_Claim]:
+    values, count = column.values, len(column.values)
+    # The subtotals go first, since with them the grand total is not the sum of the other rows.
+    if below := _subtotals(column, values):
+        starts, rows = np.array(below).T
+        yield _Claim(rows, starts, rows)
+    if above := _subtotals(column, values[::-1]):
+        ends, rows = count - 1 - np.array(above).T
+        yield _Claim(rows, rows + 1, ends + 1)
+    half = values.sum() / 2
+    if 0 < abs(half) <= 1.01 * column.largest:
+        row = np.abs(values - half).argmin(keepdims=True)
+        if 2 * abs(values[row] - half) <= column.slack(values[row], count):
+            yield _Claim(row, np.array([0]), np.array([count]))
+
+
+def _subtotals(column: _Amounts, values: Floats) -> list[tuple[int, int]]:
+    """The (first row, subtotal's row) of groups that follow each other through the whole table."""
+    # No first group adds up to more than the largest value, which spares most of a long column.
+    reach = _FIRST_ROWS
+    while reach < len(values) and abs(values[:reach].sum()) <= 3 * column.largest:
+        reach *= 4
+    head = values[:reach]
+    before = head.cumsum() - 2 * head  # The running sum at which a row's group would start.
+    slack = column.slack(head, len(head))
+    if not any(((np.abs(before - s) <= slack) & (head != 0))[2:].any() for s in (0, head[0])):
+        return []
+    running = np.concatenate([[0], values.cumsum()])
+    before = running[:-1] - values
+    order = np.flatnonzero(values)
+    order = order[np.argsort(before[order], kind="stable")]
+    ranked, widest = before[order], float(column.slack(np.array(column.largest), len(values)))
+    # How each start of a group was reached. Row 0 may be a grand total.
+    came_by: dict[int, tuple[int, int | None]] = {0: (-1, None), 1: (0, None)}
+    starts = [0, 1]
+    for start in starts:
+        low, high = ranked.searchsorted([running[start] - widest - 1, running[start] + widest + 1])
+        rows = order[low:high]
+        rows = rows[rows > start]
+        fits = np.abs(before[rows] - running[start]) <= column.slack(values[rows], rows - start)
+        steps: list[tuple[int, int | None]] = [(row + 1, row) for row in rows[fits][:4].tolist()]
+        if 1 < start < len(values) and abs(values[start]) >= abs(values[start - 1]):
+            steps += [(start + 1, None)] * _may_skip(came_by, start)
+        for following, row in steps:
+            if following not in came_by:
+                came_by[following] = start, row
+                starts.append(following)
+    groups, end = [], max(came_by)
+    if end < len(values) - min(3, len(values) // 4):
+        return []
+    while end > 0:
+        end, row = came_by[end]
+        groups += [] if row is None else [(end, row)]
+    # A table in which every row is there twice has no subtotals.
+    return groups if 2 * sum(row - start > 1 for start, row in groups) > len(groups) else []
+
+
+def _may_skip(came_by: dict[int, tuple[int, int | None]], start: int) -> bool:
+    """Totals of higher levels follow a subtotal, at most two in a row. They are found later."""
+    previous, row = came_by[start]
+    return row is not None or came_by[previous][1] is not None
