@@ -34,14 +34,7 @@ BODY = "".join(ROWS)
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="table.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return ee.read_table(path, **options)
-
-    return read
+pytestmark = pytest.mark.filterwarnings("ignore:.*(not Unicode|read as labels)")
 
 
 def assert_same(table, expected=EXPECTED):
