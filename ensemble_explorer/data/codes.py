@@ -58,7 +58,9 @@ def _stands_apart(codes: NDArray[np.float64], others: NDArray[np.float64]) -> bo
         return (is_nines and code < -99) or (is_far and len(others) >= 5)
     if is_nines:
         return gap > 2 * span
-    if len(others) < 5 or gap <= 5 * span or len(codes) > 1 or code != round(code):
+    # People choose a code of few different digits, and machines the end of an integer's range.
+    is_chosen = len({*f"{abs(code):.0f}"}) <= 2 or np.log2(abs(code) + (code > 0)) % 1 == 0
+    if len(others) < 5 or gap <= 5 * span or len(codes) > 1 or code % 1 or not is_chosen:
         return False
     # Doses of 0.1, 1, 10 and 100 are even steps of a logarithm.
     sizes = np.sort(np.abs(others[others != 0]))

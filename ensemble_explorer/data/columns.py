@@ -19,7 +19,7 @@ from .durations import seconds
 from .labels import as_labels, nulled
 from .layout import Column
 from .missing import MARKERS, WEAK_MARKERS
-from .numbers import Numbers, decimal_mark, spread
+from .numbers import MARKS, Numbers, decimal_mark, spread
 from .reading import Reading
 from .totals import Rows, find_totals
 
@@ -81,6 +81,9 @@ def _kinds(columns: Sequence[Column], separator: str, reading: Reading) -> _Kind
         elif numbers.is_mostly_numbers:
             kinds.numbers.append(numbers)
     quantities = [numbers for numbers in kinds.numbers if numbers.is_clean or not numbers.is_coded]
+    clean = [numbers for numbers in quantities if numbers.is_clean]
+    if len(clean) < len(quantities) and any(n.proof_of(mark) for n in clean for mark in MARKS):
+        quantities = clean  # What else a column of strays holds may be lists, such as "4,6".
     kinds.mark = reading.decimal or decimal_mark(quantities, separator)
     codes = values_of(reading.missing, kinds.mark)
     for numbers in kinds.numbers:

@@ -21,6 +21,7 @@ MARKS = {".": "point", ",": "comma"}
 _OTHER = {".": ",", ",": "."}
 _TOP = 100
 _SPACES = " '’\xa0\u202f\u2009"
+_YEAR = re.compile(r"(1[89]|20)\d\d")
 _SIGN = r"[-+−–(]*"
 _AFFIXED = re.compile(
     rf"{_SIGN}(?P<before>[^\d\s.,()<>=≤≥~+−–-]{{1,4}}\.?\s*)?{_SIGN}"
@@ -44,7 +45,11 @@ def _unit(sample: list[str]) -> str:
             figures = [match["figures"] for match in matches if match[side] == affix]
             if any(unicodedata.category(sign) == "Sc" or sign in "%‰°" for sign in affix):
                 return affix.strip()
-            if 2 * count > len(sample) or (count > 2 and affix != affix.strip()):
+            # Beside other units, a unit may be in the minority. So is "Q2" in "1998 Q2".
+            is_rival = (
+                count > 2 and affix != affix.strip() and not all(map(_YEAR.fullmatch, figures))
+            )
+            if 2 * count > len(sample) or is_rival:
                 is_unit = _is_currency if side == "before" else _is_unit
                 return affix.strip() if is_unit(affix, figures) else ""
     return ""

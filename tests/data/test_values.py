@@ -31,6 +31,7 @@ def test_a_currency_or_unit_is_dropped(read, form):
         ["Line 1", "Line 2", "Line 7"],
         ["LOT 001", "LOT 017", "LOT 230"],
         ["2WD", "4WD", "4WD"],
+        [f"{year} Q{quarter}" for year in (1998, 1999, 2000) for quarter in (1, 2, 3, 4)],
         ["10-19", "20-29", "30-39"],
         ["<=50K", ">50K"],
         ["1:5", "1:10", "1:20"],
