@@ -148,7 +148,7 @@ def _numbers(kinds: _Kinds, reading: Reading) -> dict[str, Any]:
             reading.check_codes(name, values)
             typed[name] = values if name in reading.by_name else counted_dates(name, values)
             if numbers.unit:
-                reading.notes.append(f"{name!r} was read as numbers, without {numbers.unit!r}.")
+                reading.note_column(f"The unit {numbers.unit!r} in ", name, " was dropped.")
     if kinds.mark == "," and not reading.decimal:
         reading.notes.append("The decimal mark is the comma.")
     return typed

@@ -55,13 +55,11 @@ def _is_label(
     )
     is_gap_elsewhere = any(pc.index(other.text, word).as_py() >= 0 for other in figures)
     share = pc.equal(column.text, word).true_count / len(column.text)
-    if is_code and (not is_gap_elsewhere or share >= 0.5 / (len(others) + 1)):
-        reading.notes.append(
-            f"{word!r} in {column.name!r} was read as a label. If it is none, use --missing={word}."
-        )
-        return True
-    if not is_gap_elsewhere:
-        reading.notes.append(
-            f"{word!r} in {column.name!r} was read as missing. If it is a label, use --labels."
-        )
-    return False
+    is_label = bool(is_code) and (not is_gap_elsewhere or share >= 0.5 / (len(others) + 1))
+    if is_label:
+        remedy = f" was read as a label. If it is none, use --missing={word}."
+        reading.note_column(f"{word!r} in ", column.name, remedy)
+    elif not is_gap_elsewhere:
+        remedy = " was read as missing. If it is a label, use --labels."
+        reading.note_column(f"{word!r} in ", column.name, remedy)
+    return is_label

@@ -45,11 +45,10 @@ def _unit(sample: list[str]) -> str:
             figures = [match["figures"] for match in matches if match[side] == affix]
             if any(unicodedata.category(sign) == "Sc" or sign in "%‰°" for sign in affix):
                 return affix.strip()
-            # Beside other units, a unit may be in the minority. So is "Q2" in "1998 Q2".
-            is_rival = (
-                count > 2 and affix != affix.strip() and not all(map(_YEAR.fullmatch, figures))
-            )
-            if 2 * count > len(sample) or is_rival:
+            if count < 0.9 * len(matches) and all(map(_YEAR.fullmatch, figures)):
+                return ""  # Periods, such as "1998 Q2".
+            # Beside other units, the commonest may be in the minority.
+            if 2 * count > len(sample) or (count > 2 and affix != affix.strip()):
                 is_unit = _is_currency if side == "before" else _is_unit
                 return affix.strip() if is_unit(affix, figures) else ""
     return ""

@@ -34,7 +34,7 @@ def read_parquet(path: Path, reading: Reading) -> pd.DataFrame:
     for place, (name, column) in enumerate(list(frame.items())):
         if column.dtype.kind == "m":
             frame.isetitem(place, column.dt.total_seconds())
-            reading.notes.append(f"{name!r} was read as seconds.")
+            reading.note_column("Durations in ", name, " were read as seconds.")
         elif column.dtype.kind in "iuf" and len(column):
             numbers = column.to_numpy()
             if (cleaned := without(numbers, codes)) is not numbers:

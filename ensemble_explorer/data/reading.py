@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.features import Feature
-from ..support.errors import DataError
+from ..support.errors import DataError, listing
 from .codes import suspected_code, values_of
 
 
@@ -28,10 +28,21 @@ class Reading:
     features: Sequence[Feature]
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    _columns: dict[tuple[str, str], list[str]] = field(default_factory=dict)
 
     @cached_property
     def by_name(self) -> dict[str, Feature]:
         return {feature.name: feature for feature in self.features}
+
+    def note_column(self, before: str, name: str, after: str) -> None:
+        """Add a sentence around a column's name. Columns with the same sentence share it."""
+        self._columns.setdefault((before, after), []).append(name)
+
+    @property
+    def sentences(self) -> list[str]:
+        """All that there is to say, the doubts first."""
+        shared = [f"{start}{listing(names)}{end}" for (start, end), names in self._columns.items()]
+        return [*self.doubts, *self.notes, *shared]
 
     def known_labels(self, name: str) -> Sequence[str]:
         """The text that the model knows for a column."""

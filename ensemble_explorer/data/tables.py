@@ -121,7 +121,7 @@ def read_table(
         raise DataError(f"Cannot read {path.name}: {error}") from None
     for doubt in reading.doubts:
         warnings.warn(f"{path.name}: {doubt}", skip_file_prefixes=_OWN_FILES)
-    if notes := [*reading.doubts, *reading.notes]:
+    if notes := reading.sentences:
         table.attrs["notes"] = _few(notes)
     return table
 

@@ -80,6 +80,8 @@ class _Amounts:
         # A value that dwarfs the others is surprising in itself.
         dwarfs = np.abs(own) > 0.7 * over_span(np.abs(self.values))
         bits += dwarfs * 2 * np.log2(terms.clip(2) / 2)
+        # Where doses double, each is the sum of two earlier ones, but it recurs in other rows.
+        bits[np.isin(own, np.delete(self.values, claim.rows))] *= 0.1
         against = _BITS_AGAINST * (self.filled[claim.rows] & ~is_sum & ~is_mean)
         return np.where(is_sum & (terms > 1), bits, -1.0 * against)
 

@@ -79,6 +79,7 @@ def test_a_tiny_table_may_have_a_total(read):
         "a,b\n1,10\n2,20\n3,30\n",
         "n,f\n" + "".join(f"{n},{f}\n" for n, f in enumerate([1, 1, 2, 3, 5, 8, 13, 21], 1)),
         "a,b\n" + "".join(f"{n}.5,{n * n}\n" * 2 for n in range(11, 30)),
+        "dose,y\n" + "".join(f"{0.94 * 2 ** (n // 3)},{9 - n / 3:.2f}\n" for n in range(18)),
         "firm,sales\nShell,380\nBP,240\nEni,130\nRepsol,75\nTotal,260\n",
         "a,b,y\n1,10,5.2\n3,10,7.9\n1,30,4.4\n3,30,9.1\n2,20,6.1\n",
     ],

@@ -21,7 +21,7 @@ def column(cells, separator="|"):
 def test_a_currency_or_unit_is_dropped(read, form):
     table = read(column(map(form.format, AMOUNTS)))
     assert table.v.tolist() == AMOUNTS
-    assert "read as numbers" in table.attrs["notes"][0]
+    assert "was dropped" in table.attrs["notes"][0]
 
 
 @pytest.mark.parametrize(
