@@ -69,12 +69,15 @@ def _kinds(columns: Sequence[Column], separator: str, reading: Reading) -> _Kind
         text = nulled(column.text, all_markers)
         if text.null_count == len(text) > nulled(column.text, pa.array(markers)).null_count:
             continue
+        if (numbers := Numbers(column, text)).is_plain:
+            kinds.numbers.append(numbers)
+            continue
         sample = spread(text.drop_null())
         if 3 * pc.match_substring_regex(sample, r"\d").true_count < len(sample):
             continue
         if Dates(column, sample).is_mostly_dates and (dates := Dates(column, text)).is_dates:
             kinds.dates.append(dates)
-        elif (numbers := Numbers(column, text)).is_clean:
+        elif numbers.is_clean:
             kinds.numbers.append(numbers)
         elif np.isfinite(seconds(sample)).mean() > 0.5 and (timed := _timed(column, text)):
             kinds.durations.append(timed)

@@ -140,9 +140,14 @@ class Numbers:
         return ~(self._fit(".") | self._fit(","))
 
     @property
+    def is_plain(self) -> bool:
+        """Whether every cell is a bare number, which is quick to find out."""
+        return self._plain is not None
+
+    @property
     def is_clean(self) -> bool:
         """Whether every cell is a number."""
-        return self._plain is not None or not self._strays.any()
+        return self.is_plain or not self._strays.any()
 
     @property
     def stray(self) -> str:

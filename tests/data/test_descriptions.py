@@ -62,3 +62,37 @@ def test_a_description_changes_what_is_shown_and_no_prediction(tmp_path):
 def test_a_faulty_description_says_what_is_wrong(description, cause):
     with pytest.raises(ee.ExplorerError, match=cause):
         describe(ee.demo("penguins"), description)
+
+
+def test_steps_tolerances_and_prices_are_read(tmp_path):
+    (tmp_path / "d.toml").write_text("""
+        [features]
+        body_mass = { step = 25, tolerance = "2 %", price = 0.1 }
+        bill_depth = { tolerance = 0, price = { up = 3, down = 0, fixed = 20 } }
+        island = { price = { Dream = 80, fixed = 5 } }
+    """)
+    model = ee.load(ee.demo("penguins"), description=tmp_path / "d.toml")
+    assert [(f.step, f.tolerance, f.price) for f in model.features if f.price is not None] == [
+        (None, None, {"Dream": 80, "fixed": 5}),
+        (None, 0, {"up": 3, "down": 0, "fixed": 20}),
+        (25, "2%", 0.1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "cause"),
+    [
+        ("body_mass", {"step": 0}, "above 0"),
+        ("body_mass", {"step": True}, "above 0"),
+        ("body_mass", {"tolerance": "-2%"}, "percentage"),
+        ("body_mass", {"tolerance": float("nan")}, "from 0 up"),
+        ("body_mass", {"price": -1}, "from 0 up"),
+        ("body_mass", {"price": {"upp": 1}}, "did you mean 'up'"),
+        ("body_mass", {"price": {"up": "3"}}, "from 0 up"),
+        ("island", {"step": 1}, "is a category"),
+        ("island", {"price": {"Dreem": 1}}, "did you mean 'Dream'"),
+    ],
+)
+def test_a_bad_step_tolerance_or_price_says_why(name, entry, cause):
+    with pytest.raises(ee.ExplorerError, match=f"{name}.*{cause}"):
+        ee.load(ee.demo("penguins"), description={"features": {name: entry}})
