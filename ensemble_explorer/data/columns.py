@@ -173,7 +173,7 @@ def _durations(kinds: _Kinds, reading: Reading) -> dict[str, Any]:
 def _is_text(name: str, stray: str, is_coded: bool, reading: Reading) -> bool:
     """Whether numbers with a stray word among them are labels. If that is unsure, ask."""
     # A model says what its own columns are, and the others cannot harm it.
-    if name in reading.by_name or not (is_coded or reading.features):
+    if reading.strict and (name in reading.by_name or not (is_coded or reading.features)):
         raise DataError(
             f"{stray} stands among numbers; correct it, read it as missing with --missing, "
             "or keep the column as text with --labels."

@@ -1,7 +1,6 @@
 """The description file: display names, units, ranges, labels, steps, tolerances and prices."""
 
 import math
-import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,7 +12,9 @@ from typing import Any
 from ..model.ensemble import Model
 from ..model.features import Feature, Value
 from ..model.outputs import Output
-from ..support.errors import DataError, listing, suggestion
+from ..model.prices import price_of
+from ..model.tolerances import tolerance_of
+from ..support.errors import ConstraintError, DataError, listing, suggestion
 
 VERSION = 1
 
@@ -27,9 +28,9 @@ _MODEL_KEYS = {
     "outputs": Mapping,
 }
 _OUTPUT_KEYS = {"label": str, "unit": str}
-_FEATURE_KEYS = _OUTPUT_KEYS | {"range": list, "values": Mapping}
-_FEATURE_KEYS |= dict.fromkeys(("step", "tolerance", "price"), object)
-_PRICE_KEYS = ("up", "down", "fixed")
+_FEATURE_KEYS: dict[str, Any] = _OUTPUT_KEYS | {"range": list, "values": Mapping}
+_DECISION_KEYS = ("step", "tolerance", "price")
+_FEATURE_KEYS |= dict.fromkeys(_DECISION_KEYS, object)
 _KINDS = {int: "a whole number", str: "text in quotes", list: "a list", Mapping: "a table"}
 
 
@@ -123,16 +124,8 @@ def _described_feature(feature: Feature, entry: Mapping[str, Any]) -> Feature:
         unit=entry.get("unit", feature.unit),
         limits=_limits(feature, entry["range"]) if "range" in entry else feature.limits,
         value_labels={**feature.value_labels, **labels},
-        step=_step(feature, entry["step"]) if "step" in entry else feature.step,
-        price=_price(feature, entry["price"]) if "price" in entry else feature.price,
-        tolerance=(
-            _tolerance(feature, entry["tolerance"]) if "tolerance" in entry else feature.tolerance
-        ),
+        **_decisions(feature, entry),
     )
-
-
-def _is_amount(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
 
 
 def _require_number(feature: Feature, key: str) -> None:
@@ -140,48 +133,26 @@ def _require_number(feature: Feature, key: str) -> None:
         raise DataError(f"{feature.name!r} is a category, so it has no {key}; remove that key.")
 
 
-def _step(feature: Feature, step: Any) -> float:
-    _require_number(feature, "step")
-    if not (_is_amount(step) and step > 0):
-        raise DataError(f"The step of {feature.name!r} is {step!r}; make it a number above 0.")
-    return float(step)
-
-
-def _tolerance(feature: Feature, tolerance: Any) -> float | str:
-    _require_number(feature, "tolerance")
-    if _is_amount(tolerance):
-        return float(tolerance)
-    if percent := re.fullmatch(r"\s*±?\s*([0-9]*\.?[0-9]+)\s*%\s*", str(tolerance)):
-        return f"{percent[1]}%"
-    raise DataError(
-        f"The tolerance of {feature.name!r} is {tolerance!r}; make it a number from 0 up, "
-        'or a percentage in quotes, such as "2%".'
-    )
-
-
-def _price(feature: Feature, price: Any) -> float | dict[Value, float]:
-    if isinstance(price, Mapping):
-        return {_priced(feature, key): _amount(feature, cost) for key, cost in price.items()}
-    return _amount(feature, price)
-
-
-def _amount(feature: Feature, price: Any) -> float:
-    if not _is_amount(price):
-        raise DataError(f"A price of {feature.name!r} is {price!r}; make it a number from 0 up.")
-    return float(price)
-
-
-def _priced(feature: Feature, key: Any) -> Value:
-    """What a key of a table of prices stands for. TOML's keys are text, even for coded levels."""
-    choices: dict[str, Value] = (
-        {"fixed": "fixed"} if feature.levels else {k: k for k in _PRICE_KEYS}
-    )
-    choices |= {str(level): level for level in feature.levels}
-    if str(key) not in choices:
-        raise DataError(
-            f"The price of {feature.name!r} has an unknown key {key!r}; {suggestion(key, choices)}"
-        )
-    return choices[str(key)]
+def _decisions(feature: Feature, entry: Mapping[str, Any]) -> dict[str, Any]:
+    """The step, tolerance and price, checked as a query's are, and kept in the file's form."""
+    given = {key: entry[key] for key in _DECISION_KEYS if key in entry}
+    try:
+        if "step" in given:
+            _require_number(feature, "step")
+            step = given["step"]
+            if isinstance(step, bool) or not (
+                isinstance(step, Real) and 0 < float(step) < math.inf
+            ):
+                raise DataError(f"The step of {feature.name!r} is {step!r}; make it above 0.")
+        if "tolerance" in given:
+            tolerance_of(feature, given["tolerance"])
+        if "price" in given:
+            price_of(feature, given["price"])
+    except ConstraintError as error:
+        raise DataError(str(error)) from None
+    return {
+        key: dict(value) if isinstance(value, Mapping) else value for key, value in given.items()
+    }
 
 
 def _limits(feature: Feature, ends: list[Any]) -> tuple[float, float]:

@@ -62,7 +62,7 @@ def column_names(cells: Cells, top: int, notes: list[str]) -> list[str]:
     counts = Counter(names)
     if sum(map(bool, upper)) < 2 or cells.widths[top - 1] < cells.widths[top]:
         return names
-    spread = accumulate(upper, lambda left, heading: heading or left)
+    spread = [*accumulate(upper, lambda left, heading: heading or left, initial="")][1:]
     joined = [
         f"{heading} {name}".strip() if name and counts[name] > 1 else name or above
         for name, above, heading in zip(names, upper, spread, strict=True)

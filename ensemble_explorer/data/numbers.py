@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -259,7 +260,7 @@ def _cast(text: pa.Array, mark: str) -> pa.Array | None:
     return None
 
 
-def _array(values: pa.Array) -> NDArray[np.number]:
+def _array(values: pa.Array) -> NDArray[Any]:
     return values.to_numpy(zero_copy_only=False, writable=True)
 
 

@@ -25,6 +25,7 @@ class Reading:
     real: Sequence[str]
     labels: Sequence[str]
     keep_totals: bool
+    strict: bool
     features: Sequence[Feature]
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
@@ -63,7 +64,10 @@ class Reading:
             if feature.levels or ((low < feature.cuts) & (feature.cuts <= high + reach)).any():
                 return
         code = f"{suspected[0]:.12g}"
-        raise DataError(
+        question = (
             f"{code} recurs in {name!r}, far from all its other values; if it means missing, use "
             f"--missing={code}, and otherwise --real={code}."
         )
+        if self.strict:
+            raise DataError(question)
+        self.notes.append(question)

@@ -4,7 +4,8 @@ Training writes it and importers read it, so the format lives below both.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 from urllib.parse import quote, unquote
@@ -29,19 +30,31 @@ class Target:
 
 
 def recipe_text(
-    columns: dict[str, list[Value]], targets: Sequence[Target], description: dict[str, Any]
+    columns: dict[str, list[Value]],
+    targets: Sequence[Target],
+    codes: Mapping[str, list[str]],
+    description: dict[str, Any],
 ) -> str:
     """The attribute's value.
 
     ``columns`` has each feature's real name and labels, since XGBoost cannot store all of them.
+    ``codes`` are the options ``missing`` and ``real`` with which the table was read.
     """
-    recipe = {"version": VERSION, **description, "columns": columns}
+    recipe = {"version": VERSION, **description, "columns": columns, "codes": codes}
     recipe["targets"] = [asdict(target) for target in targets]
     if len(targets) == 1:
         recipe["target"] = targets[0].held_out.target
         recipe |= {"classes": targets[0].classes} if targets[0].classes else {}
     # XGBoost's JSON writer garbles some backslashes, so none is left.
     return quote(json.dumps(recipe), safe=' "{}[]:,')
+
+
+def remembered_options(text: str | None) -> dict[str, Any]:
+    """Defaults for `read_table`: a code that meant "missing" in training still does."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        codes = json.loads(unquote(text or ""))["codes"]
+        return {option: codes[option] for option in ("missing", "real") if codes.get(option)}
+    return {}
 
 
 def restore(model: Model, text: str) -> Model:
@@ -55,7 +68,8 @@ def restore(model: Model, text: str) -> Model:
             if len(set(levels)) != len(feature.levels):
                 raise ValueError(name)
             features.append(replace(feature, name=name, levels=tuple(levels)))
-        # Release 0.1 wrote no targets.
+        # Release 0.1 wrote neither of these.
+        description.pop("codes", None)
         targets = [_target(**entry) for entry in description.pop("targets", ())]
         model = _with_targets(replace(model, features=tuple(features)), targets)
     except ValueError, TypeError, KeyError, AttributeError, RecursionError:

@@ -45,6 +45,7 @@ def read_table(
     real: object = (),
     labels: str | Iterable[str] = (),
     keep_totals: bool = False,
+    strict: bool = True,
     features: Sequence[Feature] = (),
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file.
@@ -69,6 +70,9 @@ def read_table(
         Columns whose text is kept as it is, even ``007`` or ``NA``.
     keep_totals : bool
         Take a row that sums up others for data.
+    strict : bool
+        If false, stray words among numbers make labels and suspected codes stay numbers, each
+        with a note in place of an error or a warning.
     features : sequence of Feature, optional
         Those of the model that the table is for. Columns and labels take the model's spelling.
 
@@ -77,7 +81,8 @@ def read_table(
     DataFrame
         Columns of numbers, dates, truth values or text. ``attrs["notes"]`` has a sentence on each
         thing that was assumed or left out, and ``attrs["guessed_encoding"]`` the code page of a
-        file that is not Unicode. Each is there only where it applies.
+        file that is not Unicode. ``attrs["codes"]`` has ``missing`` and ``real``, which a model
+        trained on the table remembers. Each is there only where it applies.
 
     Examples
     --------
@@ -100,6 +105,7 @@ def read_table(
         real=_texts(real),
         labels=_texts(labels),
         keep_totals=keep_totals,
+        strict=strict,
         features=features,
     )
     try:
@@ -119,8 +125,10 @@ def read_table(
         raise DataError(f"Cannot open {path}: {first_line(error)}; save it again.") from None
     except DataError as error:
         raise DataError(f"Cannot read {path.name}: {error}") from None
-    for doubt in reading.doubts:
+    for doubt in reading.doubts if strict else ():
         warnings.warn(f"{path.name}: {doubt}", skip_file_prefixes=_OWN_FILES)
+    if codes := {k: [*v] for k, v in [("missing", reading.missing), ("real", reading.real)] if v}:
+        table.attrs["codes"] = codes
     if notes := reading.sentences:
         table.attrs["notes"] = _few(notes)
     return table

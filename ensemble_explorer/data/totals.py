@@ -111,7 +111,7 @@ def _summing_rows(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) ->
         if (key := claim.rows.tobytes() + claim.starts.tobytes()) in tried:
             continue
         tried.add(key)
-        bits = sum(column.bits(claim).sum() for column in columns)
+        bits = sum(float(column.bits(claim).sum()) for column in columns)
         if len(claim.rows) == 1 and 0 < claim.rows[0] < count - 1:
             bits -= math.log2(count)  # Any of the rows might have matched.
         needed = max(_ENOUGH_BITS, _BITS_PER_SUBTOTAL * len(claim.rows))

@@ -19,6 +19,8 @@ from .folds import Folds, Indices
 from .outcomes import Outcomes
 from .scores import Tested
 
+type _Result = tuple[Floats, Floats, Floats]
+
 _MAX_ROUNDS = 300
 _MAX_TREES = 1_500
 _TRIAL_ROWS = 100_000
@@ -123,7 +125,7 @@ class Learner:
         elif rows.size >= _SMALL_TABLE_CELLS and folds.group.max() >= 500:
             splits = splits[:1]
         rng = np.random.default_rng(0)
-        rounds, tested, stopped = [], [], []
+        rounds, tested, stopped = list[int](), list[_Result](), list[_Result]()
         for known, testing in splits:
             groups = pd.factorize(folds.group[known])[0]
             if groups.max() < 4:
@@ -165,7 +167,7 @@ class Learner:
             )
 
 
-def _pooled(results: list[tuple[Floats, Floats, Floats]]) -> Tested:
+def _pooled(results: list[_Result]) -> Tested:
     return Tested(*map(np.concatenate, zip(*results, strict=True)))
 
 

@@ -10,6 +10,7 @@ import xgboost
 
 from ..data.names import match_names
 from ..data.recipes import ATTRIBUTE, Target, recipe_text
+from ..model.features import Value
 from ..model.outputs import Link
 from ..support.errors import DataError, listing, suggestion
 from .boosting import Learner, Trial
@@ -83,6 +84,7 @@ def fit_booster(table: pd.DataFrame, wishes: Wishes) -> xgboost.Booster:
     if table.columns.has_duplicates:
         twice = listing(table.columns[table.columns.duplicated()].unique())
         raise DataError(f"The table has several columns named {twice}; keep one.")
+    remarks, codes = table.attrs.get("notes", []), table.attrs.get("codes", {})
     table = table.reset_index(drop=True)
     targets = list(dict.fromkeys(_column_name(table, name) for name in wishes.targets))
     if not targets:
@@ -97,7 +99,9 @@ def fit_booster(table: pd.DataFrame, wishes: Wishes) -> xgboost.Booster:
     formulas = _drop_leaks(list(jobs.values()), inputs, kept)
     document = joined(_documents(list(jobs.values()), inputs.columns))
     booster = xgboost.Booster(model_file=bytearray(json.dumps(document).encode()))
-    booster.set_attr(**{ATTRIBUTE: _recipe(list(jobs.values()), inputs, formulas)})
+    booster.set_attr(
+        **{ATTRIBUTE: _recipe(list(jobs.values()), inputs, codes, [*remarks, *formulas])}
+    )
     return booster
 
 
@@ -197,7 +201,9 @@ def _documents(jobs: list[_Job], columns: Mapping[str, pd.Series]) -> list[Docum
     return [plain.get(job.outcomes.name) or job.fit(columns) for job in jobs]
 
 
-def _recipe(jobs: list[_Job], inputs: Inputs, formulas: list[str]) -> str:
+def _recipe(
+    jobs: list[_Job], inputs: Inputs, codes: Mapping[str, list[str]], remarks: list[str]
+) -> str:
     notes, targets = [], []
     for job in jobs:
         trial, outcomes = job.trial(inputs.columns), job.outcomes
@@ -216,13 +222,13 @@ def _recipe(jobs: list[_Job], inputs: Inputs, formulas: list[str]) -> str:
                 notes.append(f"As declared, more {' or '.join(names)} only {verb} {what}.")
     columns = [*(job.outcomes.column for job in jobs), *inputs.columns.values()]
     notes += [note for c in columns if c.dtype == "category" for note in label_notes(c)]
-    notes += [*formulas, _left_out(inputs)] if inputs.left_out else formulas
-    levels = {
+    notes += [*remarks, _left_out(inputs)] if inputs.left_out else remarks
+    levels: dict[str, list[Value]] = {
         name: column.cat.categories.tolist() if column.dtype == "category" else []
         for name, column in inputs.columns.items()
     }
     described = {name: inputs.described[name] for name in levels if name in inputs.described}
-    return recipe_text(levels, targets, {"features": described, "notes": notes})
+    return recipe_text(levels, targets, codes, {"features": described, "notes": notes})
 
 
 def _by_reason(reasons: Mapping[str, str]) -> str:

@@ -201,21 +201,24 @@ def _designs(codes: NDArray[np.int32]) -> Indices:
     n_inputs, n_rows = codes.shape
     best = np.arange(n_rows)
     distinct = codes.max(axis=1, initial=0) + (codes.min(axis=1, initial=1) == 0)
-    for columns in {tuple(range(n_inputs)), *_bundles(codes, distinct)} - {()}:
+    # For each column, how likely two rows are to agree in it.
+    step = max(1, n_rows // _SAMPLE)
+    chance = np.array([((np.bincount(c) / len(c)) ** 2).sum() for c in codes[:, ::step]])
+    for columns in sorted({tuple(range(n_inputs)), *_bundles(codes, distinct, chance)} - {()}):
         group = _combinations(codes[list(columns)])
         sizes = np.bincount(group)
-        # Where most possible combinations occur, a new row will be one of them too, unless
-        # their equal counts show an experiment.
+        is_whole_row = len(columns) == n_inputs
+        if len(sizes) < _FEWEST_DESIGNS * (1 if is_whole_row else 2):
+            continue
+        # Among few possible rows, equal ones are separate cases, and a new row will be one of
+        # them too. Equal counts of each show an experiment, though.
+        is_beyond_chance = sizes @ (sizes - 1) > 1.5 * n_rows**2 * chance[list(columns)].prod()
         is_sparse = np.log(distinct[list(columns)]).sum() > np.log(2 * len(sizes))
         is_planned = len(columns) > 1 and len(sizes) >= 20 and sizes.var() < sizes.mean() / 10
         # A few columns that go together in large groups are a region's traits, say.
         is_design = 2 * len(columns) > n_inputs or len(sizes) > n_rows / 30
-        fewest = _FEWEST_DESIGNS * (1 if len(columns) == n_inputs else 2)
-        if is_design and len(sizes) >= fewest and (is_sparse or is_planned):
-            group = _apart(group, sizes[group] > n_rows / 5)
-            best = min(best, group, key=np.max)
-        elif len(columns) == n_inputs and len(sizes) >= max(fewest, n_rows / 3):
-            best = min(best, group, key=np.max)
+        if is_design and (is_planned or (is_beyond_chance and (is_sparse or sizes.mean() < 3))):
+            best = min(best, _apart(group, sizes[group] > n_rows / 5), key=np.max)
     return best
 
 
@@ -228,11 +231,10 @@ def _combinations(codes: NDArray[np.int32]) -> Indices:
     return group
 
 
-def _bundles(codes: NDArray[np.int32], distinct: Indices) -> list[tuple[int, ...]]:
+def _bundles(codes: NDArray[np.int32], distinct: Indices, chance: Floats) -> list[tuple[int, ...]]:
     """Sets of columns that repeat together, as a mixture's do when it is tested at several ages."""
     repeating = np.flatnonzero((distinct >= _FEWEST_DESIGNS) & (distinct < 0.9 * codes.shape[1]))
     step = max(1, codes.shape[1] // _SAMPLE)
-    chance = np.array([((np.bincount(c) / len(c)) ** 2).sum() for c in codes[:, ::step]])
     bundles, shuffled = [], _shuffled(codes.shape[1])
     for anchor in repeating[np.argsort(chance[repeating])[:_ANCHORS]]:
         order = shuffled[np.argsort(codes[anchor, shuffled], kind="stable")]

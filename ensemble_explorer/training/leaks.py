@@ -69,7 +69,7 @@ def _factors_of_product(numbers: pd.DataFrame, outcomes: pd.Series) -> dict[str,
 
 def _whole_weights(numbers: pd.DataFrame, outcomes: pd.Series, largest: int) -> list[str]:
     """The columns whose sum, with small whole weights and a constant, is the outcome."""
-    names, usable = [], outcomes.notna().to_numpy()
+    names, usable = list[str](), outcomes.notna().to_numpy()
     filled = numbers.notna()
     for name in filled.sum().sort_values(ascending=False, kind="stable").index[:_MOST_COLUMNS]:
         both = usable & filled[name].to_numpy()

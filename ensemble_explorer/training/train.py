@@ -101,8 +101,7 @@ def train(
     targets = dict.fromkeys(
         output.held_out.target for output in model.output_info if output.held_out
     )
-    notes = dict.fromkeys([*model.notes, *table.attrs.get("notes", ())])
-    return replace(model, name=name or " and ".join(targets), notes=tuple(notes))
+    return replace(model, name=name or " and ".join(targets))
 
 
 def _names(names: Any) -> list[str]:

@@ -67,7 +67,7 @@ def test_a_faulty_description_says_what_is_wrong(description, cause):
 def test_steps_tolerances_and_prices_are_read(tmp_path):
     (tmp_path / "d.toml").write_text("""
         [features]
-        body_mass = { step = 25, tolerance = "2 %", price = 0.1 }
+        body_mass = { step = 25, tolerance = "2%", price = 0.1 }
         bill_depth = { tolerance = 0, price = { up = 3, down = 0, fixed = 20 } }
         island = { price = { Dream = 80, fixed = 5 } }
     """)
@@ -84,10 +84,10 @@ def test_steps_tolerances_and_prices_are_read(tmp_path):
     [
         ("body_mass", {"step": 0}, "above 0"),
         ("body_mass", {"step": True}, "above 0"),
-        ("body_mass", {"tolerance": "-2%"}, "percentage"),
+        ("body_mass", {"tolerance": "-2%"}, "below 100%"),
         ("body_mass", {"tolerance": float("nan")}, "from 0 up"),
         ("body_mass", {"price": -1}, "from 0 up"),
-        ("body_mass", {"price": {"upp": 1}}, "did you mean 'up'"),
+        ("body_mass", {"price": {"upp": 1}}, "use 'up'"),
         ("body_mass", {"price": {"up": "3"}}, "from 0 up"),
         ("island", {"step": 1}, "is a category"),
         ("island", {"price": {"Dreem": 1}}, "did you mean 'Dream'"),

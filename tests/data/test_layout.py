@@ -80,7 +80,7 @@ def test_without_a_header_a_long_row_is_refused(read):
 @pytest.mark.parametrize("closing", ['"west', 'west 12"'])
 def test_stray_quotes_swallow_no_rows(read, closing):
     body = BODY.replace("east,21", '"east,21').replace("west,36", closing + ",36")
-    with pytest.raises(ee.ExplorerError, match="quotes.*row 3"):
+    with pytest.raises(ee.ExplorerError, match=r"quotes.*row 3"):
         read("plant,heat,mass\n" + body)
 
 

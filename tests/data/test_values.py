@@ -16,8 +16,23 @@ def column(cells, separator="|"):
 
 @pytest.mark.parametrize(
     "form",
-    ["{} zł", "EUR {}", "{}€", "R$ {}", "₩{}", "kr {}", "{} kr.", "CHF {}.00", "{} kg", "{}mm", "{} °C", "{} kg/m³", "{} %", "{}円"],
-)  # fmt: skip
+    [
+        "{} zł",
+        "EUR {}",
+        "{}€",
+        "R$ {}",
+        "₩{}",
+        "kr {}",
+        "{} kr.",
+        "CHF {}.00",
+        "{} kg",
+        "{}mm",
+        "{} °C",
+        "{} kg/m³",
+        "{} %",
+        "{}円",
+    ],
+)
 def test_a_currency_or_unit_is_dropped(read, form):
     table = read(column(map(form.format, AMOUNTS)))
     assert table.v.tolist() == AMOUNTS
@@ -116,7 +131,7 @@ def test_a_code_for_missing_matches_by_value(read, written, code):
 
 def test_parquet_has_codes_too(tmp_path):
     pd.DataFrame({"v": np.float32([*AMOUNTS, -99.9, -99.9])}).to_parquet(path := tmp_path / "t.pq")
-    with pytest.raises(ee.ExplorerError, match="--missing=-99.9"):
+    with pytest.raises(ee.ExplorerError, match=r"--missing=-99\.9"):
         ee.read_table(path)
     assert ee.read_table(path, missing=-99.9).v.count() == len(AMOUNTS)
 
@@ -170,8 +185,8 @@ def test_two_digit_years_are_past_unless_they_run_on_from_now(read, ages):
 
 def test_a_code_page_is_never_guessed_in_silence(read):
     content = column(["Łódź", "Poznań"]).encode("cp1250")
-    with pytest.warns(UserWarning, match="cp1252.*£ódŸ.*--encoding"):
+    with pytest.warns(UserWarning, match=r"cp1252.*£ódŸ.*--encoding"):
         assert read(content).attrs["guessed_encoding"] == "cp1252"
     assert read(content, encoding="cp1250").attrs == read(column(["Łódź"])).attrs == {}
-    with pytest.raises(ee.ExplorerError, match="Poznañ.*Poznań.*--encoding"):
+    with pytest.raises(ee.ExplorerError, match=r"Poznañ.*Poznań.*--encoding"):
         read(content, features=[Feature("v", levels=("Łódź", "Poznań"), accepts_unseen=True)])

@@ -94,11 +94,10 @@ def test_the_command_trains_several_targets_and_keeps_its_reading_options(tmp_pa
     table.assign(c=table.c.mask(table.index < 5, -999)).to_csv(
         rows := tmp_path / "t.csv", sep="\t", index=False
     )
+    path = tmp_path / "m.json"
     reading = ["--separator=tab", "--missing=-999", "--month-first"]
     wishes = ["--target", "y", "--target", "z", "--raises", "a=y"]
-    assert (
-        main(["train", str(rows), *wishes, *reading, "-o", str(path := tmp_path / "m.json")]) == 0
-    )
+    assert main(["train", str(rows), *wishes, *reading, "-o", str(path)]) == 0
     assert {*shlex.split(capsys.readouterr().out.splitlines()[-1])} >= {*reading}
     theirs = xgboost.Booster(model_file=path).inplace_predict(table[[*"abc"]])
     assert ee.load(path).predict(table) == pytest.approx(theirs, rel=1e-4)
