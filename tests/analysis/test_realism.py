@@ -149,3 +149,19 @@ def test_similar_rows_come_nearest_first_with_their_other_columns():
     distance = (gaps.fillna(1) ** 2).sum(axis=1) + (days.c0 != point["c0"])
     assert list(ee.similar_rows(model, point, 7).index) == list(distance.nsmallest(7).index)
     assert len(ee.similar_rows(model, point, 1000)) == 200
+
+
+def test_no_real_row_is_unusual_but_a_gentoo_on_torgersen_is():
+    penguins = ee.demo("penguins").data.dropna(subset="body_mass")
+    model = ee.train(penguins, "body_mass")
+    realism, rows = ee.realism_of(model), model.data
+    assert realism.accepts_rows(rows).all()
+    assert not realism.accepts_rows(rows[rows.species == "Gentoo"].assign(island="Torgersen")).any()
+
+
+def test_a_real_row_passes_even_if_the_classifier_has_doubts():
+    model = ee.demo()
+    realism = ee.realism_of(model)
+    doubted = np.flatnonzero(realism.classifier.predict(model.data) < realism.cut)
+    assert len(doubted) and realism.accepts_rows(model.data).all()
+    assert all(realism.accepts(p) and not realism.objections(p) for p in map(model.row, doubted))

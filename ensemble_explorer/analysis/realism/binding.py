@@ -1,5 +1,6 @@
 """Which laws bind one search, and in what form."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -67,7 +68,14 @@ class Binding:
         self.values, self.steps, self.freed = dict(book.values), dict(book.steps), book.freed
         self._yield_columns()
         tables, linear = [self._as_started(law) for law in book.tables], book.linear
-        self.tables = [law for law in tables if len(law.columns) > 1]
+        # A missing value would excuse a whole group, so its other columns get a law of their own.
+        self.tables = tables + [
+            law.without(gaps)
+            for law in tables
+            if law.kind == "group"
+            and (gaps := [name for name in law.features if is_missing(self.origin[name])])
+            and len(gaps) < len(law.features) - 1
+        ]
         broken: list[Law] = [law for law in (*self.tables, *linear) if law.is_broken(self.origin)]
         # A start that obeys both laws and limits shows that they do not contradict each other.
         if broken or not all(map(room.may_stay, (*limits.ranges, *limits.levels, *book.related))):
@@ -100,12 +108,10 @@ class Binding:
         return name not in self.values or (name in self._room.held and law.is_broken(self.origin))
 
     def _as_started(self, law: Combinations) -> Combinations:
-        """A group skips the start's missing values, and takes no odd number for a listed one."""
+        """A group does not take an odd number of the start for the nearest listed one."""
         origin, held = self.origin, self._room.held
         if law.kind == "pair":
             return law
-        if gaps := [name for name in law.features if is_missing(origin[name])]:
-            law = law.without(gaps)
         odd = {
             column.name: origin[column.name]
             for column in law.columns
@@ -132,7 +138,7 @@ class Binding:
             law
             for law in broken
             if (
-                abs(law.excess(self.origin)) <= _NEAR_MISS * law.tolerance
+                abs(law.excess(self.origin)) <= _NEAR_MISS * (law.tolerance if law.rounding else 0)
                 if isinstance(law, Linear)
                 else limits.locked.keys().isdisjoint(law.features)
             )
@@ -145,33 +151,49 @@ class Binding:
         excess = law.excess(self.origin)
         if not (is_excused or abs(excess) <= law.tolerance):
             excess = 0.0
-        # An equality would let its features leave their steps.
-        reach = law.rounding or law.tolerance / 1_000
-        is_exact = law.kind == "identity" and not law.rounding and abs(excess) <= reach / 1e5
-        if is_exact and not self._can_keep_steps(law):
+        reach = law.rounding or self._reach(law)
+        if not reach and abs(excess) <= law.noise * 1e-8:
             return law.relations
-        return law.band(min(-reach, excess - reach / 1e3), max(reach, excess + reach / 1e3))
+        # The search's own sum for the start may round differently.
+        spare = law.noise * 1e-4 + abs(excess) * 1e-12
+        return law.band(min(-reach, excess) - spare, max(reach, excess) + spare)
 
-    def _can_keep_steps(self, law: Linear) -> bool:
-        """Whether an exact identity has steps, and solutions on them whatever the user holds."""
-        limits, room, steps = self._limits, self._room, self._book.steps
-        if self.steps.keys().isdisjoint(law.features):
-            return False
-        grains = [
-            abs(weight) * (steps[name].step if name in steps else 1)
-            for name, weight in zip(law.features, law.weights, strict=True)
-        ]
-        for name, weight, grain in zip(law.features, law.weights, grains, strict=True):
+    def _reach(self, law: Linear) -> float:
+        """How far advice may be from an exact identity, so as to stay on the data's steps.
+
+        It is 0 where those steps must yield instead.
+        """
+        limits, room = self._limits, self._room
+        if law.kind == "order" or self.steps.keys().isdisjoint(law.features):
+            return 0.0
+        grains, free, is_on_steps = {}, [], True
+        for name, weight in zip(law.features, law.weights, strict=True):
+            known = self._book.steps.get(name)
+            step = known.step if known else float(room.model.feature(name).whole)
+            grains[name] = abs(weight) * step
             chosen = room.choices(name) or ([limits.steps[name]] if name in limits.steps else [])
-            own = Resolution((name,), grain / abs(weight))
-            # The finer steps can make up for any number of the coarsest, but not the reverse.
-            if chosen and (grain < max(grains) or any(own.is_broken({name: v}) for v in chosen)):
-                return False
-            if name in limits.ranges:
-                low, high = room.span(name)
-                if abs(weight) * (high - low) < 2 * max(grains):
-                    return False
-        return True
+            if chosen:
+                own = Resolution((name,), step or math.inf)
+                is_on_steps &= not any(own.is_broken({name: value}) for value in chosen)
+            elif name in limits.ranges and not (known is None or name in self.steps):
+                is_on_steps = False
+            else:
+                free.append(name)
+        coarsest = max(grains.values())
+        # The finer steps can make up for any number of the coarsest, but not the reverse.
+        is_led = all(
+            grain == coarsest or (name in free and not self._is_narrow(name, law, coarsest))
+            for name, grain in grains.items()
+        )
+        if is_on_steps and is_led:
+            return law.noise * 1e-4
+        if min(grains.values()) == coarsest or not free:
+            return 0.0
+        return max(grains[name] for name in free) / 2 + law.noise * 1e-4
+
+    def _is_narrow(self, name: str, law: Linear, grain: float) -> bool:
+        low, high = self._room.span(name)
+        return abs(law.weights[law.features.index(name)]) * (high - low) < 2 * grain
 
     def broken_by(self, point: Point) -> list[Law]:
         """The binding laws that a point breaks, by plain evaluation."""

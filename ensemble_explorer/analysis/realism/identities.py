@@ -167,15 +167,13 @@ def _identity(columns: Sequence[Column]) -> Linear | None:
     total = shortest_near(middle, noise if is_exact else (high - low) / 5)
     names = tuple(column.name for column in columns)
     furthest = max(high - total, total - low)
-    if is_exact:
-        return Linear("identity", names, tuple(weights.tolist()), total, furthest + noise)
-    # Unseen rows may round a little less luckily.
-    tolerance = furthest * (1.1 + 5 / len(values)) + noise
     # Within half a grain of the total, every column can stay on its own steps.
-    rounding = float(min(grains.max() / 2, max(furthest, grains.min() / 2))) + noise
-    return Linear(
-        "identity", names, tuple(weights.tolist()), total, max(tolerance, rounding), rounding
-    )
+    grain = float(grains.max() / 2)
+    rounding = min(grain, max(furthest, float(grains.min() / 2))) + noise
+    # Unseen rows may round a little less luckily.
+    tolerance = max(furthest * (1.1 + 5 / len(values)), grain if is_exact else rounding) + noise
+    terms = names, tuple(weights.tolist())
+    return Linear("identity", *terms, total, tolerance, 0.0 if is_exact else rounding, noise)
 
 
 def _plainest(sample: Floats, sizes: Floats) -> tuple[Floats, bool]:

@@ -150,7 +150,9 @@ class Linear(Law):
     ----------
     rounding : float
         How far from ``total`` advice may be, so that it can keep to each column's resolution.
-        It is 0 for an exact identity, whose ``tolerance`` is for floating-point noise alone.
+        It is 0 for an exact identity.
+    noise : float
+        What floating point alone can make of the sum.
     """
 
     kind: Literal["identity", "order"]
@@ -159,6 +161,7 @@ class Linear(Law):
     total: float = 0.0
     tolerance: float = 0.0
     rounding: float = 0.0
+    noise: float = 0.0
 
     def excess(self, values: Mapping[str, Any]) -> Any:
         """The sum less the total, for numbers or for arrays of them."""

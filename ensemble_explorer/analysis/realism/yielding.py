@@ -158,7 +158,7 @@ class Negotiation:
         return law.without(unmet) if unmet else law
 
     def _narrow_spans(self, law: Linear) -> bool:
-        slack = law.rounding or law.tolerance
+        slack = law.rounding or 2 * law.noise
         floor = law.total - slack if law.kind == "identity" else -math.inf
         pairs = list(zip(law.features, law.weights, strict=True))
         terms = [sorted(weight * end for end in self._span(name)) for name, weight in pairs]
