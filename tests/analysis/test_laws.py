@@ -82,7 +82,7 @@ def test_identities_are_found_among_other_columns(gaps):
     rows = batches(1500).join(pd.DataFrame(rng.normal(size=(1500, 12))).add_prefix("x"))
     assert sentences(rows.mask(rng.random(rows.shape) < gaps), "identity") == {
         "identity:celsius+fahrenheit": "fahrenheit = 1.8 × celsius + 32.",
-        "identity:kg+lb": "lb = 2.205 × kg, apart from rounding.",
+        "identity:kg+lb": "kg = 0.454 × lb, apart from rounding.",
         "identity:sand+lime+clay": "sand, lime and clay add up to 100.",
     }
 
@@ -176,3 +176,8 @@ def test_the_command_lists_names_and_sentences(capsys):
     assert [law["sentence"] for law in listed] == list(ee.laws_of(ee.demo()).sentence)
     with pytest.raises(ee.DataError, match="real rows"):
         ee.laws_of(replace(ee.demo(), data=None))
+
+
+def test_one_hot_columns_are_one_law():
+    rows = pd.get_dummies(np.random.default_rng(0).choice([*"abcde"], 300), dtype=int)
+    assert list(ee.laws_of(bare(rows)).sentence) == ["a, b, c, d and e add up to 1."]

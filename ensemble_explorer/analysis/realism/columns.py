@@ -113,7 +113,8 @@ def _number(feature: Feature, series: pd.Series) -> Column:
     slots = round((values[-1] - values[0]) / step) + 1 if step else math.inf
     # A list that fills most of its range may be a count or a rounded measurement with gaps.
     is_dense = len(values) > slots / 2
-    risk = risk_of_more(counts) + (is_dense and len(values) < slots) / counts.sum()
+    # A value that has barely turned up suggests others that have not.
+    risk = risk_of_more(counts) + (counts.min() < 6) / counts.sum()
     few = len(values) <= (_FEW_VALUES if is_dense else _MOST_VALUES) and risk < math.inf
     is_plain = len(values) == slots and step == 1
     fixed = tuple(values.tolist()) if few and not is_plain else ()

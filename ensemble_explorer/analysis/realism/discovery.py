@@ -38,15 +38,15 @@ def _discover(model: Model) -> tuple[Law, ...]:
         for pair in find_orderings([model.features[index] for index in numeric], data)
     ]
     # A list of combinations says all there is to say of its columns, and so does an identity
-    # of two.
+    # of two columns, or of flags of which one is set.
     identities = _outside(identities, _sets(groups))
-    covered = [*_sets(groups), *_twins(identities)]
+    covered = [*_sets(groups), *_twins(identities), *_sets(_one_hot(identities, columns))]
     return (
         *groups,
         *identities,
         *_outside(pairs, covered),
         *_outside(orderings, covered),
-        *_fixed_values(columns),
+        *_fixed_values(columns, {name for law in groups for name in law.features}),
         # Searches keep whole numbers whole in any case.
         *(Resolution((c.name,), c.step) for c in columns if c.step not in (0, 1)),
     )
@@ -79,12 +79,23 @@ def _twins(identities: Sequence[Linear]) -> list[set[str]]:
     return list(families.values())
 
 
+def _one_hot(identities: Sequence[Linear], columns: Sequence[Column]) -> list[Linear]:
+    flags = {c.name for c in columns if c.classes and c.classes.values == (0, 1)}
+    return [
+        law
+        for law in identities
+        if flags.issuperset(law.features) and {*law.weights, law.total} == {1}
+    ]
+
+
 def _outside[L: Law](laws: Sequence[L], covered: Sequence[set[str]]) -> list[L]:
     return [law for law in laws if not any(each.issuperset(law.features) for each in covered)]
 
 
-def _fixed_values(columns: Sequence[Column]) -> list[FixedValues]:
-    surest = sorted((column for column in columns if column.fixed), key=lambda c: c.risk)
+def _fixed_values(columns: Sequence[Column], grouped: set[str]) -> list[FixedValues]:
+    """The surest lists. A group has already taken the risk for its columns."""
+    columns = [column for column in columns if column.fixed]
+    surest = sorted((c for c in columns if c.name not in grouped), key=lambda c: c.risk)
     count = (np.cumsum([column.risk for column in surest]) <= _RISK).sum()
-    chosen = {column.name for column in surest[:count]}
+    chosen = grouped | {column.name for column in surest[:count]}
     return [FixedValues((c.name,), c.fixed) for c in columns if c.name in chosen]

@@ -31,7 +31,7 @@ def find_groups(columns: Sequence[Column], codes: Codes, dependence: Floats) -> 
     listable = np.array([ABOVE not in c.classes.values for c in columns if c.classes])
     seeds = np.argwhere(np.triu(np.outer(listable, listable), 1))
     order = np.argsort(-dependence[tuple(seeds.T)], kind="stable")[: _WORK // codes.size]
-    grower = _Grower(codes, sizes, listable)
+    grower = _Grower(codes, sizes, listable, dependence)
     laws, spare = [], _RISK
     for seed in seeds[order].tolist():
         if not grower.free[seed].all() or len(members := grower.grow(seed, spare)) < 3:
@@ -47,11 +47,14 @@ def find_groups(columns: Sequence[Column], codes: Codes, dependence: Floats) -> 
 class _Grower:
     """``free`` marks the columns that may still join a group."""
 
-    def __init__(self, codes: Codes, sizes: Codes, free: NDArray[np.bool_]) -> None:
+    def __init__(
+        self, codes: Codes, sizes: Codes, free: NDArray[np.bool_], dependence: Floats
+    ) -> None:
         self._codes, self._sizes, self.free = codes, sizes, free
         self._starts = np.cumsum(sizes + 1) - sizes - 1
         self._slots, self._width = codes + self._starts, int((sizes + 1).sum())
         self._needed = 3 * math.log(len(sizes)) + 5
+        self._linked = dependence > self._needed
         self._met: dict[int, NDArray[np.bool_]] = {}
         self._tried: set[frozenset[int]] = set()
 
@@ -69,7 +72,25 @@ class _Grower:
             rest = [other for other in members if other != index]
             if not self._fixes_any(index, rest) and index not in self._tied(rest, risk):
                 members = rest
-        return members
+        return self._without_bystanders(members) if len(members) > 2 else members
+
+    def _without_bystanders(self, members: list[int]) -> list[int]:
+        """Drop each family of columns that meets the others in nearly every combination."""
+
+        def count(indices: Codes) -> int:
+            return len(_distinct(self._codes[:, indices], self._sizes[indices])[2])
+
+        every = np.array(members)
+        reach = self._linked[np.ix_(every, every)] | np.eye(len(every), dtype=np.bool_)
+        families = np.linalg.matrix_power(reach, len(every)).argmax(axis=1)
+        apart = [
+            family
+            for family in set(families.tolist())
+            if families.any()
+            and count(every)
+            > 0.9 * count(every[families == family]) * count(every[families != family])
+        ]
+        return every[~np.isin(families, apart)].tolist()
 
     def _per_column(self, cells: NDArray) -> NDArray:
         return np.add.reduceat(cells + 0, self._starts, axis=-1)

@@ -154,8 +154,9 @@ class Realism:
             return mask[model.trees.offsets[index] : model.trees.offsets[index + 1]]
 
         for law in self._linear:
-            for name in law.features:
-                part(name)[law.is_broken(point | {name: self._numbers[name]})] = False
+            own = {name: point[name] for name in law.features}
+            for name in own:
+                part(name)[law.is_broken(own | {name: self._numbers[name]})] = False
         if broken:  # Only a feature that is part of every broken law can mend them.
             for name in set(point) - set.intersection(*(set(law.features) for law in broken)):
                 part(name)[:] = False
