@@ -25,6 +25,12 @@ def similar_rows(
     DataFrame
         The rows with all their columns, real outcomes included. Its index is each row's
         position in the data, as `Model.row` takes it.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> list(ee.similar_rows(model, model.row(7), 1).index)
+    [7]
     """
     data = model.require_data("Finding similar rows")
     if not (isinstance(count, int | np.integer) and count > 0):

@@ -178,13 +178,14 @@ class Linear(Law):
         """The law as limits of a search."""
         if self.rounding:
             return self.band(-self.rounding, self.rounding)
-        weights = dict(zip(self.features, self.weights, strict=True))
         text = " <= ".join(map(quote_name, self.features)) if self.kind == "order" else self.name
-        return (Relation(weights, self.total, self.kind == "identity", text),)
+        return (Relation(self._terms(1), self.total, self.kind == "identity", text),)
+
+    def _terms(self, sign: int) -> dict[Any, float]:
+        return {name: sign * w for name, w in zip(self.features, self.weights, strict=True)}
 
     def band(self, low: float, high: float) -> tuple[Relation, ...]:
         """Limits that hold `excess` between two numbers; an ordering takes only the upper."""
-        weights = dict(zip(self.features, self.weights, strict=True))
-        upper = Relation(weights, self.total + high, text=self.name)
-        lower = Relation({n: -w for n, w in weights.items()}, -self.total - low, text=self.name)
+        upper = Relation(self._terms(1), self.total + high, text=self.name)
+        lower = Relation(self._terms(-1), -self.total - low, text=self.name)
         return (upper, lower) if self.kind == "identity" else (upper,)

@@ -43,7 +43,7 @@ def find_pairs(
         tables = _Tables(counts, starts, sizes)
         evidence[start : start + size] = tables.against_empty_cells()
         dependence[index] = tables.dependence()
-        tests += np.count_nonzero(tables.rows * tables.shares > 3)
+        tests += int(np.count_nonzero(tables.rows * tables.shares > 3))
         if (unlucky := tables.against_single_rows()).any():
             surprises = np.maximum(surprises, unlucky.ravel()[cells].max(axis=1))
     # Each cell is another chance of a coincidence. Besides, only a few rows may be such that

@@ -143,7 +143,7 @@ class Negotiation:
 
     def _narrow_classes(self, law: Combinations) -> Combinations | None:
         rows: Collection[tuple[Value, ...]] = law.allowed
-        unmet = []
+        unmet: list[str] = []
         for index, column in enumerate(law.columns):
             if len(classes := self._open_classes(column)) < len(column.values):
                 fitting = [row for row in rows if row[index] in classes]
