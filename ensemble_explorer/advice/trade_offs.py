@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any, NamedTuple, Unpack, overload
+from typing import Any, Literal, NamedTuple, Unpack, overload
 
 import pandas as pd
 
@@ -26,11 +26,15 @@ from ..search.results import SearchResult, Status, plain_values
 from ..search.solving import search
 from ..search.worst_case import guaranteed_prediction
 from ..support.errors import ConstraintError
+from ..support.numbers import round_numbers
+from .estimating import expected_at
 
 MAX_POINTS = 200
 _TIE = 1e-9
 # Levels of a formula over features run on without steps; this share of their range is one step.
 _FINEST_SHARE = 1e-6
+# What the data supports is given at about this many levels, for as long as each is this likely.
+_ROUND_LEVELS, _LIKELY = 16, 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +111,7 @@ def trade_off(
     output: Hashable | None = None,
     tolerances: Mapping[str, float | str] | None = None,
     max_points: int = MAX_POINTS,
+    basis: Literal["model", "data"] = "model",
     **options: Unpack[RunOptions],
 ) -> Front:
     """Find every setting that cannot be improved in one goal without losing in the other.
@@ -116,6 +121,8 @@ def trade_off(
     goals : mapping of two formulas, or outputs, to "max" or "min"
     max_points : int
         A front with more is given as an even spread of this many.
+    basis : {"model", "data"}
+        With "data", each point is what `recommend` gives for a round level of the output.
     limits, start, output, tolerances, **options
         As for `optimize`.
 
@@ -139,6 +146,7 @@ def trade_off(
         limits=limits or Constraints(),
         start=start,
         tolerances=tolerances,
+        basis=basis,
     )
     return front_of(model, query, max_points=max_points, **options)
 
@@ -209,6 +217,8 @@ class _Tracer:
     def __init__(self, model: Model, query: Query, run: Run) -> None:
         self.model, self.query, self.run = model, query, run
         self.plain = replace(query.without_target(), against=None, basis="model")
+        if query.basis == "data":
+            self.plain = replace(self.plain, limits=replace(self.plain.limits, lawful=True))
         goals = [self._goal(text, goal) for text, goal in goals_of(query)]
         if goals[0].formula.weights.keys() == goals[1].formula.weights.keys() == {goals[0].output}:
             raise ConstraintError("Both goals are about the same prediction; change one of them.")
@@ -238,9 +248,40 @@ class _Tracer:
     def trace(self, max_points: int) -> Iterator[float]:
         """Find one point after another, yielding the share of the levels that is unexplored."""
         try:
-            yield from self._trace(max_points)
+            by_data = self.query.basis == "data" and self._has_outcomes()
+            yield from self._at_round_levels(max_points) if by_data else self._trace(max_points)
         except _Stopped as stop:
             self.status = stop.args[0]
+
+    def _has_outcomes(self) -> bool:
+        name, start = self.level.output, self.query.start
+        return bool(name and expected_at(self.model, start, self.model.output_index(name)))
+
+    def _at_round_levels(self, max_points: int) -> Iterator[float]:
+        """A recommendation for each round level that the data supports reaching."""
+        from .recommending import advise
+
+        level, name = self.level, str(self.level.output)
+        way = 1 if level.sign * level.formula.weights[name] > 0 else -1
+        query = replace(self.plain, objective=self.merit.text, goal=self.merit.goal, output=name)
+        query = replace(query, basis="data")
+        top = replace(query, objective=None, goal="max" if way > 0 else "min")
+        ends = [advise(self.model, one, self.run) for one in (query, top)]
+        if not all(end.status == "optimal" and end.expected for end in ends):
+            raise _Stopped("cancelled" if self.run.is_cancelled else "time_limit")
+        low, high = sorted(end.expected.value for end in ends if end.expected)
+        levels = round_numbers(low, high, min(max_points, _ROUND_LEVELS))[::way]
+        for done, end in enumerate(levels, 1):
+            target = {"at_least" if way > 0 else "at_most": end}
+            found = advise(self.model, replace(query, **target), self.run)  # type: ignore[arg-type]
+            if found.status not in ("optimal", "infeasible"):
+                raise _Stopped(found.status)
+            if found.status == "infeasible" or (found.chance or 0) < _LIKELY:
+                break
+            value = level.sign * level.formula.value({name: end})
+            point = _Point(found, self.merit.sign * found.objective, value)
+            self.points = [*(one for one in self.points if not _is_as_good(point, one)), point]
+            yield 1 - done / len(levels)
 
     def _trace(self, max_points: int) -> Iterator[float]:
         lowest = self._best(self.merit)
@@ -347,7 +388,9 @@ class _Tracer:
             rows.append((values[::-1] if self.is_swapped else values, found))
         rows.sort(key=lambda row: row[0])
         results, pairs = tuple(found for _, found in rows), tuple(pair for pair, _ in rows)
-        return Front(results, pairs, self.is_complete, self.status, self.model, self.query)
+        # Without outcomes to go by, the front is the model's own, within the data's laws.
+        query = replace(self.query, basis=results[0].query.basis) if results else self.query
+        return Front(results, pairs, self.is_complete, self.status, self.model, query)
 
     def progress(self, unexplored: float) -> Progress:
         last = self.points[-1].found

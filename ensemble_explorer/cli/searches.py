@@ -3,77 +3,117 @@
 import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import ensemble_explorer as ee
 
 from ..model.ensemble import Model
+from ..model.query import Query
 from ..model.scenario_files import load_scenarios, save_scenarios
 from ..model.scenarios import Scenario, unused_name
+from ..search.options import RunOptions
+from ..search.questions import with_few_changes
 from ..search.results import SearchResult
+from ..search.solving import solve
 from ..support.errors import ConstraintError
-from .inputs import open_client, open_model
-from .questions import costs, starting_scenario
+from ..wording import recommendations, searches, trade_offs
+from .inputs import destination, open_client, open_model
+from .questions import asked_query, starting_scenario
 from .replies import ExitCode, Reply, aligned, json_text, one_line
 
 _EXIT_CODES = {"infeasible": ExitCode.INFEASIBLE, "cancelled": ExitCode.CANCELLED}
 
 
-def optimize(args: Namespace) -> Reply:
-    """The highest or lowest prediction within the limits."""
+def recommend(args: Namespace) -> Reply:
+    """What the data supports best."""
     model = open_model(args)
-    start, kept = starting_scenario(model, args), _kept_scenarios(model, args)
-    goal: dict[str, Any] = {"goal": start.goal, "output": start.output}
-    lists = {}
-    with open_client(args) as client:
-        running = _run_options(args, client)
-        found = ee.optimize(
-            model, start.limits, start=start.point, checkpoint=args.checkpoint, **goal, **running
-        )
-        if args.by_changes and found.status not in _EXIT_CODES:
-            lists["by_changes"] = ee.best_by_changes(
-                model, start.point, start.limits, up_to=args.by_changes, **goal, **running
-            )
-        if args.alternatives and found.status not in _EXIT_CODES:
-            lists["alternatives"] = ee.alternatives(
-                model, found, count=args.alternatives, **running
-            )
-    _keep(
-        found,
-        replace(start, name={"max": "Highest", "min": "Lowest"}[start.goal]),
-        kept,
-        model,
-        args,
-    )
-    return _reply(found, lists, args)
+    return _answer(model, replace(asked_query(model, args), basis="data"), args)
+
+
+def optimize(args: Namespace) -> Reply:
+    """The highest or lowest prediction or formula within the limits."""
+    model = open_model(args)
+    query = replace(asked_query(model, args), basis="model")
+    if query.minimises_change and (args.at_least, args.at_most) != (None, None):
+        query = query.checked(model).without_target()
+        query = replace(query, goal=args.goal or "max")
+    elif query.minimises_change:
+        query = replace(query, at_least=None, at_most=None, costs=None)
+    return _answer(model, query, args)
 
 
 def counterfactual(args: Namespace) -> Reply:
-    """The fewest changes that reach a target."""
+    """The fewest or cheapest changes that reach a target."""
     model = open_model(args)
-    start, kept = starting_scenario(model, args), _kept_scenarios(model, args)
-    weights = costs(model, args)
+    query = replace(asked_query(model, args), basis="model")
+    if not query.has_target:
+        raise ConstraintError("Give the target with --at-least or --at-most, or a --scenario with one.")
+    return _answer(model, query, args)
+
+
+def _answer(model: Model, query: Query, args: Namespace) -> Reply:
+    query, kept, lists = replace(query, against=None), _kept_scenarios(model, args), {}
     with open_client(args) as client:
-        found = ee.counterfactual(
-            model,
-            start.point,
-            start.limits,
-            at_least=args.at_least,
-            at_most=args.at_most,
-            output=start.output,
-            costs=weights,
-            **_run_options(args, client),
-        )
-    _keep(found, replace(start, name="Target"), kept, model, args)
-    return _reply(found, {}, args)
+        options = _run_options(args, client)
+        if query.basis == "data":
+            from ..advice.recommending import recommended
+
+            found: SearchResult = recommended(model, query, **options)
+        else:
+            found = solve(model, query, **options | {"checkpoint": vars(args).get("checkpoint")})
+        if vars(args).get("by_changes") and found.status not in _EXIT_CODES:
+            lists["by_changes"] = with_few_changes(model, query, args.by_changes, **options)
+        if vars(args).get("alternatives") and found.status not in _EXIT_CODES:
+            lists["alternatives"] = ee.alternatives(model, found, count=args.alternatives, **options)
+    _keep(found, query, kept, args)
+    return _reply(found, lists, args)
 
 
-def _run_options(args: Namespace, client: Any) -> dict[str, Any]:
+def trade_off(args: Namespace) -> Reply:
+    """The front between two goals."""
+    from ..advice.trade_offs import MAX_POINTS, front_of
+
+    model = open_model(args)
+    query = asked_query(model, args)
+    if len(args.goals or ()) == 2:
+        (formula, goal), against = args.goals
+        query = replace(query, objective=formula, goal=goal, against=against, basis="model")
+    elif args.goals or not query.against:
+        raise ConstraintError("Give two goals, such as --max strength --min '0.11 * cement'.")
+    query = replace(query, basis="data") if args.recommend else query
+    with open_client(args) as client:
+        most = args.points or MAX_POINTS
+        front = front_of(model, query, max_points=most, **_run_options(args, client))
+    code = _EXIT_CODES.get(front.status, ExitCode.ANSWERED)
+    if args.json or args.csv:
+        text = json_text(front.to_dict()) if args.json else csv_text(front.to_frame())
+        return Reply(text, code, verbatim=True)
+    table = aligned(trade_offs.front_table(front))
+    return Reply("\n".join([one_line(front.summary()), "", *table]), code)
+
+
+def spread(args: Namespace) -> Reply:
+    """The worst and best case of one setting."""
+    model = open_model(args)
+    scenario = starting_scenario(model, args)
+    query = scenario.question.checked(model).without_target()
+    if not query.tolerances:
+        raise ConstraintError("Say how far inputs may be off, such as --tolerance cement=2%.")
+    low, high = query.limits.outputs.get(str(query.output), (None, None))
+    seen = ee.spread(
+        model, scenario.point, query.tolerances, at_least=low, at_most=high, output=query.output
+    )
+    output = model.output_info[model.output_index(query.output)]
+    said = searches.spread_sentences(output, seen, (low, high))
+    return Reply(json_text(asdict(seen)) if args.json else one_line(" ".join(said)))
+
+
+def _run_options(args: Namespace, client: Any) -> RunOptions:
     return {
         "time_limit": args.time_limit,
-        "threads": args.threads,
+        "threads": vars(args).get("threads"),
         "client": client,
         "progress": sys.stderr.isatty() or None,
     }
@@ -89,14 +129,16 @@ def _kept_scenarios(model: Model, args: Namespace) -> list[Scenario]:
     return load_scenarios(path, model) if path.exists() else []
 
 
-def _keep(
-    found: SearchResult, asked: Scenario, kept: list[Scenario], model: Model, args: Namespace
-) -> None:
+def _keep(found: SearchResult, query: Query, kept: list[Scenario], args: Namespace) -> None:
     if args.save_scenario is None or found.point is None:
         return
-    name = args.save_as or unused_name(asked.name, [scenario.name for scenario in kept])
-    answer = replace(asked, name=name, point=found.point)
-    save_scenarios(args.save_scenario, model, [*(s for s in kept if s.name != name), answer])
+    kind = "Target" if query.minimises_change else {"max": "Highest", "min": "Lowest"}[query.goal]
+    kind = "Recommended" if query.basis == "data" else kind
+    name = args.save_as or unused_name(kind, [scenario.name for scenario in kept])
+    # A plain optimum is searched again from itself; any other answer depends on where it began.
+    is_plain = query.basis == "model" and not (query.has_target or query.objective)
+    saved = Scenario(name, found.point, query=replace(query, start=None if is_plain else found.start))
+    save_scenarios(args.save_scenario, found.model, [*(s for s in kept if s.name != name), saved])
 
 
 def _reply(
@@ -106,7 +148,7 @@ def _reply(
     if args.json:
         more = {key: [result.to_dict() for result in results] for key, results in lists.items()}
         return Reply(json_text(found.to_dict() | more), code)
-    parts = [_described(found, with_unchanged=found.target is None)]
+    parts = [_described(found, with_unchanged=not found.query.minimises_change)]
     for result in lists.get("by_changes", ()):
         heading = f"With at most {result.limits.max_changes} changed:"
         parts.append(f"{heading} {_described(result, with_unchanged=False)}")
@@ -116,19 +158,10 @@ def _reply(
 
 
 def _described(found: SearchResult, *, with_unchanged: bool) -> str:
-    model, changed = found.model, {change.feature for change in found.changes}
-    rows = []
-    for name, value in (found.point or {}).items():
-        feature = model.feature(name)
-        if name in changed or with_unchanged:
-            before = feature.with_unit(found.start[name]) if name in changed else "(unchanged)"
-            leeway = "(locked)" if name in found.limits.locked else found.leeway[name].text
-            rows.append([feature.title, feature.with_unit(value), before, leeway])
-    if found.point is None or not rows:
-        return one_line(found.summary())
-    outcomes = zip(
-        model.output_info, *model.predict([found.point, found.start]).reshape(2, -1), strict=True
-    )
-    ends = [[output.quantity, *map(output.format, both), ""] for output, *both in outcomes]
-    table = aligned([["", "Answer", "Start", "Same result with"], *rows, [""] * 4, *ends])
-    return "\n".join([one_line(found.summary()), "", *table])
+    model, wording = found.model, recommendations if found.query.basis == "data" else searches
+    table = wording.change_table(found, with_unchanged=with_unchanged)
+    if table and wording is searches:
+        both = model.predict([found.start, found.point]).reshape(2, -1).T
+        ends = [[one.quantity, *map(one.format, pair)] for one, pair in zip(model.output_info, both, strict=True)]
+        table += [row + [""] * (len(table[0]) - len(row)) for row in ([], *ends)]
+    return "\n".join([one_line(found.summary()), *([""] + aligned(table) if table else [])])

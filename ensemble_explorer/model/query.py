@@ -87,6 +87,8 @@ class Query:
         for key in ("costs", "prices", "tolerances"):
             if (given := getattr(self, key)) is not None:
                 settled[key] = by_name(key, given)
+        if isinstance(self.start, Mapping):
+            settled["start"] = dict(self.start)
         for key in ("at_least", "at_most"):
             if (end := getattr(self, key)) is not None:
                 if not (hasattr(end, "__float__") and math.isfinite(end)):

@@ -17,10 +17,11 @@ from ..support.files import write_atomically
 from .constraints import Constraints
 from .ensemble import Model
 from .features import is_missing
+from .query import Query
 from .scenarios import MAX_SCENARIOS, Scenario, checked_scenarios
 
 FORMAT = "ensemble-explorer scenarios"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 5_000_000
 
 Document = dict[str, Any]
@@ -110,24 +111,30 @@ def _check_size(content: bytes, source: str) -> None:
 
 
 def _of_known_version(document: Document, source: str) -> Document:
-    if document.get("version") != VERSION:
+    # An entry of version 1 is one of version 2 whose query has only limits, an output and a goal.
+    if document.get("version") not in (1, VERSION):
         raise DataError(
             f"{source} has format version {repr(document.get('version'))[:20]}, but this release "
-            f"reads version {VERSION}; upgrade Ensemble Explorer."
+            f"reads up to version {VERSION}; upgrade Ensemble Explorer."
         )
     return document
 
 
 def _entry(scenario: Scenario) -> Document:
-    limits, usual = scenario.limits, Constraints()
-    chosen = {key: value for key, value in vars(limits).items() if value != getattr(usual, key)}
-    return _plain(vars(scenario) | {"limits": chosen})
+    asked = {"output": scenario.output, "goal": scenario.goal} | _chosen(scenario.query)
+    entry = {"name": scenario.name, "point": scenario.point, **asked}
+    return _plain(entry | {"limits": _chosen(scenario.limits)})
+
+
+def _chosen(given: Query | Constraints) -> Document:
+    usual = type(given)()
+    return {key: value for key, value in vars(given).items() if value != getattr(usual, key)}
 
 
 def _plain(value: Any) -> Any:
     """Strict JSON: missing is null, and whatever else it lacks is text, which features parse."""
     if isinstance(value, Mapping):
-        return {key: _plain(one) for key, one in value.items()}
+        return {str(key): _plain(one) for key, one in value.items()}
     if isinstance(value, list | tuple):
         return [*map(_plain, value)]
     if is_missing(value):
@@ -138,20 +145,28 @@ def _plain(value: Any) -> Any:
 
 
 def _scenario(entry: Any) -> Scenario:
-    _check_keys(entry, Scenario, "A scenario")
+    _check_keys(entry, ["name", "point", *_names(Query)], "A scenario")
     if absent := {"name", "point"} - entry.keys():
         raise DataError(f"A scenario has no {listing(sorted(absent))}; add it.")
-    limits = entry.get("limits") or {}
-    _check_keys(limits, Constraints, f"'limits' in the scenario {str(entry['name'])[:60]!r}")
-    if not isinstance(limits.get("realistic", False), bool):
-        raise DataError("'realistic' must be true or false, without quotes.")
-    output = None if entry.get("output") is None else str(entry["output"])
-    return Scenario(**entry | {"limits": Constraints(**limits), "output": output})
+    asked = {key: value for key, value in entry.items() if key not in ("name", "point")}
+    limits, what = asked.get("limits") or {}, f"the scenario {str(entry['name'])[:60]!r}"
+    _check_keys(limits, _names(Constraints), f"'limits' in {what}")
+    for key in ("realistic", "lawful"):
+        if not isinstance(limits.get(key, False), bool):
+            raise DataError(f"{key!r} must be true or false, without quotes.")
+    if not isinstance(asked.get("unlike", []), list):
+        raise DataError(f"'unlike' in {what} must be a list of points.")
+    output = None if asked.get("output") is None else str(asked["output"])
+    query = Query(**asked | {"limits": Constraints(**limits), "output": output})
+    return Scenario(entry["name"], entry["point"], query=query)
 
 
-def _check_keys(entry: Any, kind: Any, what: str) -> None:
+def _names(kind: Any) -> list[str]:
+    return [field.name for field in fields(kind)]
+
+
+def _check_keys(entry: Any, known: list[str], what: str) -> None:
     """A misspelt limit must not be dropped without a word."""
-    known = [field.name for field in fields(kind)]
     if not isinstance(entry, dict):
         raise DataError(f"{what} must be an object with keys from {listing(known)}.")
     for key in entry.keys() - known:

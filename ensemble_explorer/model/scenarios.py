@@ -1,8 +1,8 @@
-"""Scenarios: a named point with its locks and limits."""
+"""Scenarios: a named point with its query."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import pandas as pd
 
@@ -10,59 +10,106 @@ from ..support.errors import ConstraintError, DataError, ExplorerError, listing,
 from .constraints import Constraints
 from .ensemble import Model
 from .features import Value
-
-Goal = Literal["max", "min"]
+from .query import Goal, Query, Start
 
 MAX_SCENARIOS = 200
 MAX_NAME_LENGTH = 200
 
+# Each of these parts of a query fits a model, or is left out, by itself.
+_SEPARATE_PARTS = [
+    ("at_least", "at_most"),
+    ("objective", "against"),
+    ("start", "unlike"),
+    ("costs",),
+    ("prices",),
+    ("tolerances",),
+]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, init=False)
 class Scenario:
-    """A situation worth keeping.
+    """A situation worth keeping, with the question that is asked about it.
 
     Parameters
     ----------
     name : str
     point : mapping of feature to value
         A locked feature takes the value of its lock.
-    limits : Constraints, optional
-    output : str, optional
-        The output that is charted and searched, where the model has several.
-    goal : {"max", "min"}
-        Which way is better.
+    limits, output, goal : optional
+        Short for those parts of the query.
+    query : Query, optional
+        Without a start of its own, it is asked from the point.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> weak = ee.Scenario("Weak", model.row(7), query=ee.Query(at_most=20))
+    >>> ee.answer(model, weak.question).prediction <= 20
+    True
     """
 
     name: str
     point: Mapping[str, Value]
-    limits: Constraints = field(default_factory=Constraints)
-    output: str | None = None
-    goal: Goal = "max"
+    query: Query
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.name, str) or not 0 < len(self.name.strip()) <= MAX_NAME_LENGTH:
+    def __init__(
+        self,
+        name: str,
+        point: Start,
+        limits: Constraints | None = None,
+        output: Hashable | None = None,
+        goal: Goal | None = None,
+        *,
+        query: Query | None = None,
+    ) -> None:
+        if not isinstance(name, str) or not 0 < len(name.strip()) <= MAX_NAME_LENGTH:
             raise DataError(f"A scenario needs a name, of at most {MAX_NAME_LENGTH} characters.")
-        if not isinstance(self.point, Mapping | pd.Series):
-            raise DataError(f"The point of {self.name!r} must be a dict of feature to value.")
-        if not isinstance(self.limits, Constraints | None):
-            raise ConstraintError(f"Give the limits of {self.name!r} as ee.Constraints(...).")
-        if self.goal not in ("max", "min"):
-            raise ConstraintError(f"The goal of {self.name!r} must be 'max' or 'min'.")
-        object.__setattr__(self, "point", dict(self.point))
-        object.__setattr__(self, "limits", self.limits or Constraints())
+        if not isinstance(point, Mapping | pd.Series):
+            raise DataError(f"The point of {name!r} must be a dict of feature to value.")
+        if not isinstance(query, Query | None):
+            raise ConstraintError(f"Give the query of {name!r} as ee.Query(...).")
+        parts: dict[str, Any] = {"limits": limits, "output": output, "goal": goal}
+        query = replace(query or Query(), **{k: v for k, v in parts.items() if v is not None})
+        self.__dict__.update(name=name, point=dict(point), query=query)
+
+    @property
+    def limits(self) -> Constraints:
+        return self.query.limits
+
+    @property
+    def output(self) -> str | None:
+        return None if self.query.output is None else str(self.query.output)
+
+    @property
+    def goal(self) -> Goal:
+        return self.query.goal
+
+    @property
+    def question(self) -> Query:
+        """The query, with a start."""
+        return self.query if self.query.start is not None else replace(self.query, start=self.point)
 
     def checked(self, model: Model) -> Scenario:
         """This scenario with plain values, once all of it is known to fit a model."""
+        query = self.query
         try:
-            limits = self.limits.checked(model)
-            point = model.parse_point(self.point) | dict(limits.locked)
-            output = None if self.output is None else model.outputs[model.output_index(self.output)]
+            whole = _checked_query(self.question, model)
+            point = whole.limits.origin(model.parse_point(self.point))
         except ExplorerError as error:
             misfits = " ".join(fitted(self, model)[1][:6]) or error
             raise DataError(
                 f"The scenario {self.name!r} does not fit the model {model.name!r}. {misfits}"
             ) from None
-        return replace(self, point=point, limits=limits, output=output)
+        # What was left open stays open, so that a retrained model's defaults apply.
+        given = [key for key in ("output", "start") if getattr(query, key) is not None]
+        settled = {key: getattr(whole, key) for key in (*given, "limits", "goal", "unlike")}
+        return Scenario(self.name, point, query=replace(query, **settled))
+
+
+def _checked_query(query: Query, model: Model) -> Query:
+    """A scenario need not say which output is meant unless it has a target."""
+    is_open = query.output is None and not query.has_target
+    return (replace(query, output=model.outputs[0]) if is_open else query).checked(model)
 
 
 def checked_scenarios(model: Model, scenarios: Scenario | Iterable[Scenario]) -> list[Scenario]:
@@ -121,8 +168,16 @@ def fitted(scenario: Scenario, model: Model) -> tuple[Scenario, list[str]]:
     if output is not None and output not in model.outputs:
         misfits.append(f"The model does not predict {output!r}.")
         output = None
-    fit = replace(scenario, point=point | dict(limits.locked), limits=limits, output=output)
-    return fit, list(dict.fromkeys(misfits))
+    query = Query(limits=limits, output=output, goal=scenario.goal, basis=scenario.query.basis)
+    for keys in _SEPARATE_PARTS:
+        fuller = replace(query, **{key: getattr(scenario.query, key) for key in keys})
+        try:
+            if any(getattr(fuller, key) is not getattr(query, key) for key in keys):
+                _checked_query(fuller, model)
+            query = fuller
+        except ExplorerError as error:
+            misfits.append(str(error))
+    return Scenario(scenario.name, limits.origin(point), query=query), list(dict.fromkeys(misfits))
 
 
 def _fitted_limits(
@@ -157,7 +212,7 @@ def _single_limits(limits: Constraints) -> Iterator[tuple[str, str | None, Any]]
         value = getattr(limits, key)
         if isinstance(value, Mapping):
             yield from ((key, name, {name: one}) for name, one in value.items())
-        elif isinstance(value, tuple):
+        elif isinstance(value, tuple) and value:
             yield from ((key, one, [one]) for one in value)
         else:
             yield key, None, value

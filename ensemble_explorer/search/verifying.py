@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from ..analysis.realism.judge import realism_of
-from ..analysis.realism.restrictions import broken_laws
+from ..analysis.realism.restrictions import broken_laws, is_plausible
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Feature, Point, Value, is_missing, same_value
@@ -71,11 +70,7 @@ def _faults(
             yield f"{name!r} is {value!r}, which is out of bounds"
     if with_laws and (limits.realistic or limits.lawful):
         yield from (f"it breaks {law}" for law in broken_laws(model, limits, query.start, point))
-        judge = realism_of(model) if limits.realistic else None
-        if (
-            judge
-            and judge.classifier.margins(judge.classifier.locate(point)[None]) < judge.cut - 1e-9
-        ):
+        if limits.realistic and not is_plausible(model, limits, query.start, point):
             yield "it is unlike the real data"
 
 

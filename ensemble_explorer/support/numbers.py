@@ -63,3 +63,13 @@ def shortest_near(value: float, tolerance: float) -> float:
         return 0.0
     candidates = (float(f"{value:.{digits}g}") for digits in range(1, 18))
     return next(short for short in candidates if abs(short - value) <= tolerance)
+
+
+def round_numbers(low: float, high: float, most: int) -> list[float]:
+    """At most that many multiples, from ``low`` to ``high``, of 1, 2 or 5 times a power of ten."""
+    least = (high - low) / (most - 1)
+    if not least > 0:
+        return []
+    power = math.floor(math.log10(least))
+    step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= least)
+    return [round(k * step, -power) for k in range(math.ceil(low / step), math.floor(high / step) + 1)]

@@ -3,6 +3,8 @@
 import math
 from typing import Literal, NamedTuple
 
+from ..advice.spread import Spread
+from ..model.constraints import Range
 from ..model.ensemble import Model
 from ..model.features import Feature, Value, is_missing
 from ..model.outputs import Output
@@ -220,7 +222,7 @@ def _about_target(found: SearchResult) -> list[str]:
 def _about_miss(found: SearchResult) -> list[str]:
     show, blocker = found.output_info.format, found.blocker
     said = [
-        f"The target of {_wanted(found)} is proved to be out of the model's reach within the limits."
+        f"The target of {_wanted(found)} is proved to be out of reach within the limits."
     ]
     if found.point:
         closest = "possible" if found.bound == found.objective else "found"
@@ -235,6 +237,20 @@ def _about_miss(found: SearchResult) -> list[str]:
             f"No single limit is the cause: releasing {blocker.text} would help most, but reach "
             f"only {show(blocker.prediction)}."
         )
+    return said
+
+
+def spread_sentences(output: Output, seen: Spread, target: Range) -> list[str]:
+    """What becomes of a prediction when the inputs are off."""
+    show, ends = output.format, "from {} to {}" if seen.is_exact else "at most from {} to {}"
+    said = [
+        f"Set exactly, the model predicts {show(seen.prediction)}.",
+        f"Within the tolerances it ranges {ends.format(show(seen.low), show(seen.high))}.",
+    ]
+    if seen.passing is not None:
+        # Rounding must not turn a few failures into none.
+        share = math.floor(1000 * seen.passing) / 10
+        said.append(f"{share:g}% of simulated batches are {bounds_text(output, target)}.")
     return said
 
 

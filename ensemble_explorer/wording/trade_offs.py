@@ -2,11 +2,14 @@
 
 from ..advice.trade_offs import Front
 from ..support.markup import h, notebook_html, text_table
+from .recommendations import expectation
 from .searches import exact_text, subject, value_text
 
 
 def sentences(front: Front) -> list[str]:
     """What the front spans, and how complete it is."""
+    if not front and front.status == "optimal":
+        return ["The data supports no trade-off between these goals."]
     if not front:
         return ["The search was stopped before it found a point of the trade-off."]
     names = [subject(front.model, formula) for formula in front.goals]
@@ -15,12 +18,13 @@ def sentences(front: Front) -> list[str]:
         both = f"{names[0]} at {first[0]} and {names[1]} at {first[1]}"
         return [f"There is nothing to trade: one setting is best in both goals, with {both}."]
     said = [
-        f"As {names[0]} goes from {first[0]} to {last[0]}, {names[1]} goes from {first[1]} to {last[1]}."
+        f"As {names[0]} goes from {first[0]} to {last[0]}, "
+        f"{names[1]} goes from {first[1]} to {last[1]}."
     ]
     if front.query.basis == "data":
-        return [*said, f"These {len(front)} settings are what the data supports, at even steps."]
+        return [*said, "Each level is likely to be really reached, going by the data."]
     said.append(
-        f"None of these {len(front)} settings can be beaten in both goals: that is proved for the model."
+        f"On the model, it is proved that none of these {len(front)} can be beaten in both goals."
     )
     if front.complete:
         return [*said, "There are no others."]
@@ -48,6 +52,10 @@ def front_table(front: Front, most: int | None = None) -> list[list[str]]:
         [*_values(front, front.values[i]), *(exact_text(f, points[i][f.name]) for f in features)]
         for i in places
     ]
+    if front.query.basis == "data":
+        header.insert(2, "Really")
+        for row, found in zip(rows, (front[place] for place in places), strict=True):
+            row.insert(2, expectation(found.output_info, found.expected) if found.expected else "")
     return [header, *rows]
 
 

@@ -10,6 +10,7 @@ from .shared import (
     add_out,
     add_running,
     add_start,
+    add_target,
     positive_count,
 )
 
@@ -24,7 +25,7 @@ def _report(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="rules to list (default 20)",
     )
-    add_goal(parser)
+    add_target(add_goal(parser))
     add_start(parser)
     add_limits(parser)
     add_running(parser)

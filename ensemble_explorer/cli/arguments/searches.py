@@ -4,48 +4,97 @@ import argparse
 
 from .shared import (
     Command,
+    add_formats,
     add_goal,
+    add_json,
+    add_limits,
+    add_models,
+    add_out,
     add_output,
     add_repeated,
+    add_running,
     add_search,
+    add_start,
+    add_target,
     positive_count,
-    prediction_value,
 )
+
+
+def _recommend(parser: argparse.ArgumentParser) -> None:
+    goal = add_goal(parser)
+    add_target(goal)
+    _add_costs(goal)
+    add_search(parser)
+
+
+def _add_costs(group: object) -> None:
+    add_repeated(group, "--cost", "FEATURE=WEIGHT", "how hard a feature is to move (default 1)")
 
 
 def _optimize(parser: argparse.ArgumentParser) -> None:
     goal = add_goal(parser)
-    goal.add_argument(
-        "--by-changes",
-        type=positive_count,
-        metavar="N",
-        help="also list the best with 1 to N changes",
-    )
-    goal.add_argument(
-        "--alternatives",
-        type=positive_count,
-        metavar="N",
-        help="also list N different, near-best points",
-    )
+    add_target(goal)
+    for flag, purpose in [
+        ("--by-changes", "also list the best with 1 to N changes"),
+        ("--alternatives", "also list N different, near-best points"),
+    ]:
+        goal.add_argument(flag, type=positive_count, metavar="N", help=purpose)
     add_search(parser, resumable=True)
 
 
 def _counterfactual(parser: argparse.ArgumentParser) -> None:
-    goal = parser.add_argument_group("goal")
-    target = goal.add_mutually_exclusive_group(required=True)
-    for flag in ("--at-least", "--at-most"):
-        target.add_argument(
-            flag,
-            type=prediction_value,
-            metavar="VALUE",
-            help="the prediction to reach; 50%% is 0.5",
-        )
+    goal = parser.add_argument_group("goal (both ends make a band; default: the scenario's)")
+    add_target(goal)
     add_output(goal)
-    add_repeated(goal, "--cost", "FEATURE=WEIGHT", "how hard a feature is to move (default 1)")
+    _add_costs(goal)
     add_search(parser)
 
 
+def _trade_off(parser: argparse.ArgumentParser) -> None:
+    goals = parser.add_argument_group("goals (give two; default: the scenario's)")
+    for goal, purpose in [("max", "an output or formula to raise"), ("min", "one to lower")]:
+        goals.add_argument(
+            f"--{goal}",
+            dest="goals",
+            action="append",
+            type=lambda formula, goal=goal: (formula, goal),
+            metavar="FORMULA",
+            help=purpose,
+        )
+    goals.add_argument("--points", type=positive_count, metavar="N", help="at most N (default 200)")
+    goals.add_argument(
+        "--recommend", action="store_true", help="what the data supports, at round steps"
+    )
+    add_start(parser)
+    add_limits(parser)
+    add_running(parser)
+    add_formats(parser)
+    add_models(parser)
+
+
+def _estimate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rows", metavar="TABLE", help="these rows, instead of one point")
+    add_out(parser, "with --rows, a spreadsheet: .xlsx, .csv or .parquet")
+    add_output(parser)
+    add_json(parser)
+    add_start(parser)
+    add_models(parser)
+
+
+def _spread(parser: argparse.ArgumentParser) -> None:
+    add_repeated(parser, "--tolerance", "FEATURE=SIZE", "how far it may be off, such as 3 or 2%%")
+    add_target(parser)
+    add_output(parser)
+    add_json(parser)
+    add_start(parser)
+    add_models(parser)
+
+
 COMMANDS: list[Command] = [
-    Command("optimize", "find the highest or lowest prediction, with proof", _optimize),
-    Command("counterfactual", "reach a target by the fewest changes", _counterfactual),
+    Command("recommend", "advise what the data supports, and say what to expect", _recommend),
+    Command("optimize", "find the highest or lowest prediction or formula, with proof", _optimize),
+    Command("counterfactual", "reach a target by the fewest or cheapest changes", _counterfactual),
+    Command("trade-off", "find every best compromise between two goals", _trade_off),
+    Command("estimate", "give the likely real outcome, with its range", _estimate),
+    Command("spread", "give the worst and best case when inputs are off", _spread),
 ]

@@ -39,8 +39,15 @@ def add_goal(parser: argparse.ArgumentParser) -> Any:
         direction.add_argument(
             f"--{name}", dest="goal", action="store_const", const=name, help=purpose
         )
+    goal.add_argument("--objective", metavar="FORMULA", help="such as '0.11 * cement + 0.06 * slag'")
     add_output(goal)
     return goal
+
+
+def add_target(group: Any) -> None:
+    for flag in ("--at-least", "--at-most"):
+        purpose = "the prediction to reach; 50%% is 0.5"
+        group.add_argument(flag, type=prediction_value, metavar="VALUE", help=purpose)
 
 
 def add_start(parser: argparse.ArgumentParser) -> None:
@@ -54,20 +61,26 @@ def add_start(parser: argparse.ArgumentParser) -> None:
 
 
 def add_limits(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("limits (repeat an option for more)")
+    group = parser.add_argument_group("limits (repeat an option for more, or list features: a,b=5)")
     for flag, shape, purpose in [
         ("--lock", "FEATURE[=VALUE]", "hold it at a value, or where it starts"),
         ("--range", "FEATURE=LOW:HIGH", "both ends included; one may be left out"),
-        ("--levels", "FEATURE=A,B", "the categories that it may take"),
+        ("--levels", "FEATURE=A,B", "the categories or numbers that it may take"),
+        ("--step", "FEATURE=SIZE", "it takes multiples of this"),
+        ("--free", "FEATURE", "only features named so may move"),
         ("--relation", "TEXT", "such as 'water <= 0.5 * cement'"),
         ("--rise-only", "FEATURE", "it may not fall below its start"),
         ("--fall-only", "FEATURE", "it may not rise above its start"),
         ("--allow-missing", "FEATURE", "the search may leave it blank"),
+        ("--lift", "LAW", "this law in the data need not be obeyed"),
         ("--output-range", "OUTPUT=LOW:HIGH", "keep a prediction within bounds"),
     ]:
         add_repeated(group, flag, shape, purpose)
     group.add_argument("--max-changes", type=int, metavar="N", help="change at most N features")
     group.add_argument("--realistic", action="store_true", help="keep to points like the data's")
+    group.add_argument("--lawful", action="store_true", help="only obey the laws in the data")
+    add_repeated(group, "--price", "FEATURE=PRICE", "per unit; or up:2,down:0,fixed:5; or Gold:80")
+    add_repeated(group, "--tolerance", "FEATURE=SIZE", "how far it may be off, such as 3 or 2%%")
 
 
 def add_running(parser: argparse.ArgumentParser) -> Any:
