@@ -1,4 +1,5 @@
 # The public names. Type checkers read this list, and so does the package's lazy loader.
+from .advice.answering import answer as answer
 from .advice.checking.checkup import check as check
 from .advice.checking.effects import largest_effect as largest_effect
 from .advice.checking.versions import largest_difference as largest_difference

@@ -68,5 +68,5 @@ def spread(
                     real, "right"
                 )
         batches = model.apply_link(model.margins(cells))[:, index]
-        passing = float((batches.clip(at_least, at_most) == batches).mean())
+        passing = float((np.clip(batches, at_least, at_most) == batches).mean())
     return Spread(model.predict(query.start).item(index), low, high, passing, box.is_proved)

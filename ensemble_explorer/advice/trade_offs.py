@@ -135,7 +135,7 @@ def trade_off(
     """
     if not (isinstance(goals, Mapping) and len(goals) == 2):
         raise ConstraintError(
-            f"A trade-off has two goals, such as {{'strength': 'max', 'cement': 'min'}}, not {goals!r}."
+            f"A trade-off has two goals, like {{'y': 'max', '2 * x': 'min'}}, not {goals!r}."
         )
     (first, goal), (second, other_goal) = goals.items()
     query = Query(

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -10,13 +11,14 @@ from importlib import import_module
 
 from ..support.errors import ExplorerError
 from .arguments import build_parser
-from .replies import ExitCode, Reply, complain, show
+from .replies import ExitCode, Reply, complain, one_line, show
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     # Collecting numba's and pandas' objects on the way out would take a fifth of a quick command.
     atexit.register(gc.freeze)
+    warnings.formatwarning = lambda message, *_: f"ensemble-explorer: {one_line(str(message))}\n"
     try:
         parser = build_parser()
         args = parser.parse_args(arguments)

@@ -13,7 +13,6 @@ from ..model.scenario_files import load_scenarios
 from ..model.scenarios import Scenario, pick
 from ..support.errors import ConstraintError, DataError, suggestion
 
-
 _MISSING_WORDS = ("", "missing", "nan", "na")
 
 
@@ -44,7 +43,7 @@ def amended(scenario: Scenario, model: Model, args: Namespace) -> Scenario:
 
 
 def amended_query(saved: Query, point: Point, model: Model, args: Namespace) -> Query:
-    """A query with those options laid over it that a command has; ``--lock`` refers to the point."""
+    """A query with a command's options laid over it; ``--lock`` refers to the point."""
     given = {key: value for key, value in vars(args).items() if value not in (None, [])}
     parts: dict[str, Any] = {}
     if given.keys() & {"at_least", "at_most", "goal", "objective"}:
@@ -93,7 +92,10 @@ def _limits(saved: Constraints, point: Point, model: Model, args: Namespace) -> 
         outputs={**saved.outputs, **outputs},
         allow_missing=[*saved.allow_missing, *args.allow_missing],
         realistic=saved.realistic or args.realistic,
-        steps={**saved.steps, **_by_name("--step", args.step, model.names, lambda _, t: _number(t))},
+        steps={
+            **saved.steps,
+            **_by_name("--step", args.step, model.names, lambda _, t: _number(t)),
+        },
         free=[*(saved.free or ()), *_names(args.free, model.names)] if args.free else saved.free,
         lawful=saved.lawful or args.lawful,
         lifted=[*saved.lifted, *args.lift],
@@ -121,7 +123,9 @@ def _names(texts: Iterable[str], names: Collection[str]) -> list[str]:
     """Texts, with those that list several names by commas taken apart."""
     parts = ((text, [part.strip() for part in text.split(",")]) for text in texts)
     return [
-        one for text, own in parts for one in (own if text not in names and set(own) <= set(names) else [text])
+        one
+        for text, own in parts
+        for one in (own if text not in names and set(own) <= set(names) else [text])
     ]
 
 

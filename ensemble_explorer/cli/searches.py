@@ -7,8 +7,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import ensemble_explorer as ee
 
+from ..advice.estimating import Expected
 from ..model.ensemble import Model
 from ..model.query import Query
 from ..model.scenario_files import load_scenarios, save_scenarios
@@ -17,9 +20,11 @@ from ..search.options import RunOptions
 from ..search.questions import with_few_changes
 from ..search.results import SearchResult
 from ..search.solving import solve
+from ..server.table_options import table_options
 from ..support.errors import ConstraintError
+from ..support.files import csv_text
 from ..wording import recommendations, searches, trade_offs
-from .inputs import destination, open_client, open_model
+from .inputs import open_client, open_model
 from .questions import asked_query, starting_scenario
 from .replies import ExitCode, Reply, aligned, json_text, one_line
 
@@ -49,7 +54,9 @@ def counterfactual(args: Namespace) -> Reply:
     model = open_model(args)
     query = replace(asked_query(model, args), basis="model")
     if not query.has_target:
-        raise ConstraintError("Give the target with --at-least or --at-most, or a --scenario with one.")
+        raise ConstraintError(
+            "Give the target with --at-least or --at-most, or a --scenario with one."
+        )
     return _answer(model, query, args)
 
 
@@ -66,7 +73,9 @@ def _answer(model: Model, query: Query, args: Namespace) -> Reply:
         if vars(args).get("by_changes") and found.status not in _EXIT_CODES:
             lists["by_changes"] = with_few_changes(model, query, args.by_changes, **options)
         if vars(args).get("alternatives") and found.status not in _EXIT_CODES:
-            lists["alternatives"] = ee.alternatives(model, found, count=args.alternatives, **options)
+            lists["alternatives"] = ee.alternatives(
+                model, found, count=args.alternatives, **options
+            )
     _keep(found, query, kept, args)
     return _reply(found, lists, args)
 
@@ -92,6 +101,20 @@ def trade_off(args: Namespace) -> Reply:
         return Reply(text, code, verbatim=True)
     table = aligned(trade_offs.front_table(front))
     return Reply("\n".join([one_line(front.summary()), "", *table]), code)
+
+
+def estimate(args: Namespace) -> Reply:
+    """The likely real outcome of one setting, or of a table's rows."""
+    model = open_model(args)
+    scenario = starting_scenario(model, args)
+    if args.rows:
+        rows = ee.read_table(args.rows, features=model.features, **table_options(args))
+        estimates = ee.estimate(model, rows, output=scenario.output).add_prefix("expected_")
+        return Reply(csv_text(pd.concat([rows, estimates], axis=1)), verbatim=True)
+    found = ee.estimate(model, scenario.point, output=scenario.output).iloc[0].to_dict()
+    output = model.output_info[model.output_index(scenario.output)]
+    text = f"At this setting, {recommendations.expectation(output, Expected(**found))}."
+    return Reply(json_text(found) if args.json else one_line(text))
 
 
 def spread(args: Namespace) -> Reply:
@@ -137,7 +160,9 @@ def _keep(found: SearchResult, query: Query, kept: list[Scenario], args: Namespa
     name = args.save_as or unused_name(kind, [scenario.name for scenario in kept])
     # A plain optimum is searched again from itself; any other answer depends on where it began.
     is_plain = query.basis == "model" and not (query.has_target or query.objective)
-    saved = Scenario(name, found.point, query=replace(query, start=None if is_plain else found.start))
+    saved = Scenario(
+        name, found.point, query=replace(query, start=None if is_plain else found.start)
+    )
     save_scenarios(args.save_scenario, found.model, [*(s for s in kept if s.name != name), saved])
 
 
@@ -162,6 +187,9 @@ def _described(found: SearchResult, *, with_unchanged: bool) -> str:
     table = wording.change_table(found, with_unchanged=with_unchanged)
     if table and wording is searches:
         both = model.predict([found.start, found.point]).reshape(2, -1).T
-        ends = [[one.quantity, *map(one.format, pair)] for one, pair in zip(model.output_info, both, strict=True)]
+        ends = [
+            [one.quantity, *map(one.format, pair)]
+            for one, pair in zip(model.output_info, both, strict=True)
+        ]
         table += [row + [""] * (len(table[0]) - len(row)) for row in ([], *ends)]
-    return "\n".join([one_line(found.summary()), *([""] + aligned(table) if table else [])])
+    return "\n".join([one_line(found.summary()), *(["", *aligned(table)] if table else [])])

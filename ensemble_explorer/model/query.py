@@ -1,6 +1,7 @@
 """One value for every question: what to optimise, under which limits, from where."""
 
 import math
+import re
 from collections.abc import Hashable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
@@ -33,7 +34,8 @@ class Query:
     goal : {"max", "min"}
         Which way is better. A target without a formula sets it.
     objective : str, optional
-        A linear formula over features, categories and outputs.
+        A linear formula over features, categories and outputs. It may have a title for
+        readers: ``'cost = 0.11 * cement + 80 * (plan == "Gold")'``.
     output : name, class label or position
         Needed if the model has several. For a class, it means the probability.
     at_least, at_most : float, optional
@@ -228,8 +230,15 @@ class Query:
 
 def formula_of(text: str, model: Model) -> Expression:
     """A formula in a model's names. A name alone needs no backticks, however odd it is."""
-    is_name = text in model.outputs or text in model.names
-    return (Expression({text: 1.0}) if is_name else parse_expression(text)).resolved(model)
+    if text in model.outputs or text in model.names:
+        return Expression({text: 1.0}).resolved(model)
+    return parse_expression(split_title(text, model)[1]).resolved(model)
+
+
+def split_title(text: str, model: Model) -> tuple[str, str]:
+    """``"cost = 2 * cement"`` as its title, which may be empty, and its formula."""
+    titled = text not in model.outputs and re.match(r"\s*(\w[\w ]*)[:=](?!=)", text)
+    return (titled[1].strip(), text[titled.end() :]) if titled else ("", text)
 
 
 def _check_objective(formula: Any, goal: Any) -> None:

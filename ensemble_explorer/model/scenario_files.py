@@ -157,8 +157,8 @@ def _scenario(entry: Any) -> Scenario:
     if not isinstance(asked.get("unlike", []), list):
         raise DataError(f"'unlike' in {what} must be a list of points.")
     output = None if asked.get("output") is None else str(asked["output"])
-    query = Query(**asked | {"limits": Constraints(**limits), "output": output})
-    return Scenario(entry["name"], entry["point"], query=query)
+    asked.update(limits=Constraints(**limits), output=output)
+    return Scenario(entry["name"], entry["point"], query=Query(**asked))
 
 
 def _names(kind: Any) -> list[str]:

@@ -65,8 +65,8 @@ def _same_segments(formulation: Formulation, cell: NDArray[np.int32]) -> NDArray
         # Other segments have other neighbours, and with them another worst case.
         return np.isin(np.arange(grid.trees.offsets[-1]), grid.trees.offsets[:-1] + cell)
     margins, current = segment_margins(grid, cell)
-    terms = [*formulation.relations, *filter(None, [formulation.formula])]
-    named = {term for one in terms for term in one.weights if term not in grid.names}
+    named = {term for relation in formulation.relations for term in relation.weights}
+    named.update(formulation.formula.weights if formulation.formula else ())
     kept = [i for i, name in enumerate(grid.outputs) if i == formulation.output or name in named]
     coupled = [other for index in kept for other in grid.coupled_outputs(index)]
     same = (margins[:, coupled] == current[coupled]).all(axis=1)

@@ -7,7 +7,7 @@ branch and bound over the prediction's range visits only the part that could hol
 
 import heapq
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..model.ensemble import Model
@@ -84,7 +84,7 @@ def find_with_links(
 
 
 def _result(
-    model: Model, query: Query, best: SearchResult, value: float, parts: list[tuple[float, ...]]
+    model: Model, query: Query, best: SearchResult, value: float, parts: Sequence[tuple[float, ...]]
 ) -> SearchResult:
     assert best.point
     prediction = model.predict(best.point).item(model.output_index(query.output))

@@ -68,8 +68,9 @@ def _described(formulation: Formulation, cell: Segments) -> tuple[Point, float, 
 
 
 def _progress(formulation: Formulation, run: Run, best: Candidate | None, bound: float) -> Progress:
-    known = _described(formulation, best.cell) if best else (None, math.nan, math.nan)
-    return Progress.at(*known, bound, run.seconds)
+    if best is None:
+        return Progress.at(None, math.nan, math.nan, bound, run.seconds)
+    return Progress.at(*_described(formulation, best.cell), bound, run.seconds)
 
 
 def _result(

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba import config, njit, types
+from numba import njit, types
 from numba.core import caching, event
 
 type Kernel = Callable[..., Any]
@@ -90,8 +90,8 @@ def inner_kernel(function: Kernel) -> Kernel:
     Left alone, numba compiles it again for each literal and each integer width that a caller
     passes, and adds an entry from Python that is never used.
     """
-    dispatcher = _compile(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    if not config.DISABLE_JIT:
+    dispatcher: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    if hasattr(dispatcher, "get_call_template"):  # Not so under NUMBA_DISABLE_JIT.
         template = dispatcher.get_call_template
         dispatcher.get_call_template = lambda args, kws: template(tuple(map(_widest, args)), kws)
     return dispatcher

@@ -72,4 +72,6 @@ def round_numbers(low: float, high: float, most: int) -> list[float]:
         return []
     power = math.floor(math.log10(least))
     step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= least)
-    return [round(k * step, -power) for k in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return [
+        round(k * step, -power) for k in range(math.ceil(low / step), math.floor(high / step) + 1)
+    ]

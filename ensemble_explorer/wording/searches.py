@@ -8,13 +8,14 @@ from ..model.constraints import Range
 from ..model.ensemble import Model
 from ..model.features import Feature, Value, is_missing
 from ..model.outputs import Output
-from ..model.query import Query, formula_of
+from ..model.query import Query, formula_of, split_title
 from ..search.leeway import Leeway
 from ..search.results import SearchResult
 from ..support.markup import h, notebook_html, text_table
 from ..support.numbers import format_number
 from .limits import bounds_text
 
+_LONGEST_SUBJECT = 40
 _EXTREMES = {"max": "highest", "min": "lowest"}
 
 
@@ -71,11 +72,13 @@ def leeway_text(feature: Feature, leeway: Leeway) -> str:
 
 
 def subject(model: Model, formula: str) -> str:
-    """What a formula measures: an output's or input's title if it is only that, or itself."""
+    """What a formula measures: its own title, that of its one output or input, or itself."""
+    if title := split_title(formula, model)[0]:
+        return title
     expression = formula_of(formula, model)
     (term, weight), *others = expression.weights.items()
     if others or weight != 1 or expression.constant or not isinstance(term, str):
-        return formula
+        return formula if len(formula) <= _LONGEST_SUBJECT else "formula value"
     return model.feature(term).title if term in model.names else _quantity(_output(model, term))
 
 
@@ -157,7 +160,9 @@ def cautions(found: SearchResult) -> list[str]:
     said = [found.cohort.sentence] if found.cohort else []
     if found.query.minimises_price:
         free = [
-            change.feature for change in found.changes if change.feature not in found.query.prices
+            change.feature
+            for change in found.changes
+            if change.feature not in (found.query.prices or {})
         ]
         if titles := ", ".join(found.model.feature(name).title for name in free):
             said.append(f"No price is given for {titles}, so that counts as free.")
@@ -221,9 +226,7 @@ def _about_target(found: SearchResult) -> list[str]:
 
 def _about_miss(found: SearchResult) -> list[str]:
     show, blocker = found.output_info.format, found.blocker
-    said = [
-        f"The target of {_wanted(found)} is proved to be out of reach within the limits."
-    ]
+    said = [f"The target of {_wanted(found)} is proved to be out of reach within the limits."]
     if found.point:
         closest = "possible" if found.bound == found.objective else "found"
         sure = " that holds throughout the tolerances" if found.query.tolerances else ""

@@ -44,6 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
         for name, purpose, add_arguments in subject.COMMANDS:
             sentence = f"{purpose[0].upper()}{purpose[1:]}."
             command = commands.add_parser(name, help=purpose, description=sentence)
-            command.set_defaults(command=f"{subject.__name__.rpartition('.')[2]}:{name}")
+            module, function = subject.__name__.rpartition(".")[2], name.replace("-", "_")
+            command.set_defaults(command=f"{module}:{function}")
             add_arguments(command)
     return parser

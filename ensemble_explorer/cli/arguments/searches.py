@@ -1,6 +1,7 @@
 """The arguments of the commands that search."""
 
 import argparse
+from functools import partial
 
 from .shared import (
     Command,
@@ -9,7 +10,6 @@ from .shared import (
     add_json,
     add_limits,
     add_models,
-    add_out,
     add_output,
     add_repeated,
     add_running,
@@ -50,6 +50,10 @@ def _counterfactual(parser: argparse.ArgumentParser) -> None:
     add_search(parser)
 
 
+def _with_goal(goal: str, formula: str) -> tuple[str, str]:
+    return formula, goal
+
+
 def _trade_off(parser: argparse.ArgumentParser) -> None:
     goals = parser.add_argument_group("goals (give two; default: the scenario's)")
     for goal, purpose in [("max", "an output or formula to raise"), ("min", "one to lower")]:
@@ -57,7 +61,7 @@ def _trade_off(parser: argparse.ArgumentParser) -> None:
             f"--{goal}",
             dest="goals",
             action="append",
-            type=lambda formula, goal=goal: (formula, goal),
+            type=partial(_with_goal, goal),
             metavar="FORMULA",
             help=purpose,
         )
@@ -73,8 +77,7 @@ def _trade_off(parser: argparse.ArgumentParser) -> None:
 
 
 def _estimate(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--rows", metavar="TABLE", help="these rows, instead of one point")
-    add_out(parser, "with --rows, a spreadsheet: .xlsx, .csv or .parquet")
+    parser.add_argument("--rows", metavar="TABLE", help="print these rows as CSV, with estimates")
     add_output(parser)
     add_json(parser)
     add_start(parser)

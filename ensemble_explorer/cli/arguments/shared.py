@@ -39,7 +39,9 @@ def add_goal(parser: argparse.ArgumentParser) -> Any:
         direction.add_argument(
             f"--{name}", dest="goal", action="store_const", const=name, help=purpose
         )
-    goal.add_argument("--objective", metavar="FORMULA", help="such as '0.11 * cement + 0.06 * slag'")
+    goal.add_argument(
+        "--objective", metavar="FORMULA", help="such as 'cost = 0.11 * cement + slag'"
+    )
     add_output(goal)
     return goal
 

@@ -179,9 +179,10 @@ class Formulation:
         self, builder: ProgramBuilder, output: int, low: float | None, high: float | None
     ) -> None:
         for sign, end in (1, low), (-1, high):
-            for first in self.copies if end is not None else ():
-                score = score_of(self.grid, first + output, sign)
-                builder.add_score(score, score.score_for(end))
+            if end is not None:
+                for first in self.copies:
+                    score = score_of(self.grid, first + output, sign)
+                    builder.add_score(score, score.score_for(end))
 
     def _add_objective(self, builder: ProgramBuilder) -> None:
         query = self.query

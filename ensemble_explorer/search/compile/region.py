@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...analysis.realism.restrictions import Restrictions
 from ...model.constraints import Constraints
 from ...model.ensemble import Model
+from ...model.expressions import Term
 from ...model.features import MISSING, Feature, Point, Segments, Value, is_missing
 from ...model.steps import multiples_of
 from ...support.errors import ConstraintError
@@ -39,7 +40,7 @@ class Region:
     restrictions: Restrictions
     start: Point
     counting: bool
-    required: Collection[str]
+    required: Collection[Term]
     _domains: dict[int, Domain] = field(default_factory=dict)
 
     @cached_property

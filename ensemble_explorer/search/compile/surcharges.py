@@ -59,7 +59,8 @@ def surcharges(variables: dict[Term, Variable], relations: Sequence[Relation]) -
 
     def overall(multipliers: Floats) -> float:
         triples = zip(own, extents, multipliers @ weights, strict=True)
-        return sum(_least(v, *ends, tilt) for v, ends, tilt in triples) - multipliers @ limits
+        least = [_least(v, ends[0], ends[1], tilt) for v, ends, tilt in triples]
+        return float(np.sum(least) - multipliers @ limits)
 
     base = np.zeros(len(usable))
     for row in [*range(len(usable))] * _ROUNDS:
