@@ -168,3 +168,12 @@ def test_realism_names_the_law_that_a_point_breaks(house, oven):
     assert objections(point | {"height": 4.999}) == ["No real row comes near height (4.999)."]
     assert objections(point | {"height": 7})[0].startswith("No real row combines floor (220)")
     assert "do not agree" in ee.realism_of(oven).objections(oven.row(0) | {"celsius": 151})[0]
+
+
+@pytest.mark.parametrize("realistic", [False, True])
+def test_every_shape_of_a_float32_catalogue_can_be_advised(realistic):
+    rows = buildings()
+    model = model_of(rows.astype(dict.fromkeys(["compactness", "glazing"], "float32")))
+    for walls in rows.walls.unique():
+        point = best(model, locked={"walls": walls}, realistic=realistic)
+        assert exists(model, point | {"compactness": np.float32(point["compactness"])}, SHAPE)

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ...model.constraints import Constraints
 from ...model.ensemble import Model
 from ...model.features import Point, is_missing
 from ...model.relations import Relation
 from ...support.errors import ConstraintError, suggestion
+from .columns import columns_of
 from .discovery import find_laws
 from .laws import Combinations, FixedValues, Law, Linear, Resolution
 from .per_table import per_table
@@ -39,13 +42,22 @@ def _book(model: Model, lifted: frozenset[str]) -> _Book:
     laws = [law for law in known if law.name not in lifted]
     linear = [law for law in laws if isinstance(law, Linear)]
     return _Book(
-        {law.features[0]: law for law in laws if isinstance(law, FixedValues)},
+        {law.features[0]: _in_range(model, law) for law in laws if isinstance(law, FixedValues)},
         {law.features[0]: law for law in laws if isinstance(law, Resolution)},
         [law for law in laws if isinstance(law, Combinations)],
         linear,
         frozenset(name for law in linear for name in law.features),
         frozenset(name for law in known if law.name in lifted for name in law.features[1:]),
     )
+
+
+def _in_range(model: Model, law: FixedValues) -> FixedValues:
+    """In float32, 0.62 lies below the data's own lowest value, and a search could not go there."""
+    column = columns_of(model)[model.feature_index(law.features[0])]
+    if not column.is_numeric:
+        return law
+    inside = np.clip(law.values, np.nanmin(column.cells), np.nanmax(column.cells))
+    return replace(law, values=tuple(inside.tolist()))
 
 
 class Binding:

@@ -59,6 +59,11 @@ def restrictions_for(model: Model, limits: Constraints, start: Point) -> Restric
         judge = per_table(model, "law judges", lambda: _judges(model.features))
         judges.append((judge(tuple(binding.tables)), -0.5))
     ranges = dict(cohort.ranges) if cohort else {}
+    for name in ranges.keys() & binding.values.keys():
+        # The cohort's ends may be float32 copies of fixed values.
+        values = binding.values[name].values
+        low, high = (min(values, key=lambda value: abs(value - end)) for end in ranges[name])
+        ranges[name] = low, high
     for law, _ in binding.linear if cohort else ():
         # A feature must be able to follow one that the user has given a range or levels.
         if any(name in limits.ranges or name in limits.levels for name in law.features):
