@@ -151,6 +151,8 @@ def _identity(columns: Sequence[Column]) -> Linear | None:
         return None
     steps = np.array([c.step * (c.distinct >= _ROUNDED_VALUES) for c in columns])
     sizes = np.abs(values).max(axis=0)
+    if sizes.min() < 1e-40 or sizes.max() > 1e40:  # Their squares and ratios would overflow.
+        return None
     weights, is_plain = _plainest(sample, sizes)
     sums, grains = values @ weights, np.abs(weights) * steps
     noise, low, high = float(NOISE * np.abs(weights) @ sizes), float(sums.min()), float(sums.max())

@@ -57,7 +57,7 @@ def _extremes(feature: Feature, column: Column, veto: float) -> Tree:
         return Fork(Question(feature.name, members=members), veto, 0.0)
     numbers = column.cells[~np.isnan(column.cells)]
     if not len(numbers):
-        return Fork(Question(feature.name), veto, 0.0)
+        return 0.0  # A search must give it some value.
     low, high = float(numbers.min()), float(numbers.max())
     slack = (high - low) * max(SLACK, 3 / len(numbers))
     has_gaps = len(numbers) < len(column.cells)
