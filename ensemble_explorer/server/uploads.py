@@ -45,8 +45,8 @@ class Record:
         Arguments for `read_table`.
     outcomes : str
         For a given model, the table's column of real outcomes, if stated.
-    targets, excluded, directions
-        For training. They go by name, and so outlast another reading of the table.
+    targets, excluded, directions, keeps_all, task
+        For training. Columns go by name, and so outlast another reading of the table.
     """
 
     made: float
@@ -58,6 +58,8 @@ class Record:
     targets: list[str] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
     directions: dict[str, str] = field(default_factory=dict)
+    keeps_all: bool = False
+    task: str = ""
 
 
 @dataclass

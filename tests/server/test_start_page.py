@@ -94,6 +94,24 @@ def test_choices_outlast_another_reading_and_a_reload_and_the_preview_follows(st
     expect(page.get_by_role("slider", name="junk")).to_have_count(0)
 
 
+def test_notes_show_and_several_targets_train_with_an_input_that_only_lowers(start, tmp_path):
+    page = start()
+    rows = [f"{n % 10},{n % 7},{n % 10 * 3 + n % 7 * 2.5},{n % 7 * 1.5 + n % 3}" for n in range(90)]
+    sums = ",".join(str(sum(float(row.split(",")[i]) for row in rows)) for i in range(1, 4))
+    text = "\n".join(["heat,time,yield,cost", *rows, f"Total,{sums}"])
+    drop(page, "runs.csv", text.encode())
+    expect(page.get_by_role("listitem").filter(has_text="“Rows of totals”")).to_be_visible()
+    page.get_by_role("combobox", name="Target 2").select_option("yield")
+    page.get_by_text("Columns to learn from").click()
+    page.get_by_label("Effect of heat").select_option(label="Only lowers")
+    page.get_by_role("button", name="Train and open").click()
+    expect(page.get_by_role("slider", name="heat")).to_be_visible()
+    model = ee.load(*tmp_path.glob("uploads/*/*/trained/runs.json"))
+    assert model.outputs == ("cost", "yield")
+    yields = [model.predict({"heat": heat, "time": 3})[0, 1] for heat in range(10)]
+    assert yields == sorted(yields, reverse=True)  # Against the data, as asked.
+
+
 def test_a_dropped_model_opens_with_a_table_of_several_pieces(start, models):
     page, table = start(), ee.demo("penguins").data.to_csv(index=False)
     header, _, rows = table.partition("\n")

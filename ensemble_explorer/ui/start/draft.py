@@ -13,7 +13,8 @@ from ...data.tables import TABLE_SUFFIXES, read_table
 from ...importers.loading import MODEL_SUFFIXES
 from ...state.jobs import Job, Jobs
 from ...support.errors import DataError
-from .reading import naming_fields, parsed
+from ...training.outcomes import default_target
+from .reading import is_number, naming_fields, parsed
 
 if TYPE_CHECKING:
     from ...server.arrivals import Arrival
@@ -66,9 +67,9 @@ class Draft(param.Parameterized):
     def can_open(self) -> bool:
         """Whether all that is needed is there."""
         files = self.files
-        if self.busy or self.arrival or ("table" in files and self.table is None):
-            return False
-        return "model" in files or ("table" in files and bool(self.targets))
+        # A model may settle what its table alone leaves ambiguous.
+        is_whole = "model" in files or (self.table is not None and bool(self.targets))
+        return is_whole and not (self.busy or self.arrival)
 
     def fail(self, message: str) -> None:
         """Say what went wrong."""
@@ -181,11 +182,12 @@ class Draft(param.Parameterized):
     def _training_choices(self) -> dict[str, Any]:
         record, targets = self._stored().record, self.targets
         excluded = [name for name in self._present(record.excluded) if name not in targets]
-        choices: dict[str, Any] = {"target": targets[0], "exclude": excluded}
-        for name in self._present(record.directions):
-            if (direction := record.directions[name]) and name not in (*targets, *excluded):
+        inputs = [name for name in self.columns if name not in {*targets, *excluded}]
+        choices: dict[str, Any] = {"target": targets, "exclude": excluded}
+        for name in inputs:
+            if (direction := record.directions.get(name)) and is_number(self.table[name]):
                 choices.setdefault(direction, []).append(name)
-        return choices
+        return choices | {"keep": inputs if record.keeps_all else [], "task": record.task or None}
 
     def _files_changed(self, kind: str) -> None:
         if kind == "table":
@@ -224,4 +226,4 @@ class Draft(param.Parameterized):
 
 def _read(path: Path, options: dict[str, Any], _: Job) -> tuple[pd.DataFrame, str | None]:
     table = read_table(path, **options)
-    return table, table.columns[-1]
+    return table, default_target(table)

@@ -9,10 +9,12 @@ from ...support.icons import icon
 from ...support.markup import Node, h
 from ..toolkit.elements import checkbox, icon_button, select
 from .draft import Draft
-from .reading import is_number, preview, reading_fields
+from .reading import KEEP_LABEL, TASK_LABEL, is_number, preview, reading_fields
 
 if TYPE_CHECKING:
     from ...server.uploads import Record
+
+TASKS = {"": "Automatic", "regression": "A number", "classification": "A category"}
 
 _DIRECTIONS = [("", "Any effect"), ("raises", "Only raises"), ("lowers", "Only lowers")]
 
@@ -103,5 +105,18 @@ def _training(draft: Draft, table: pd.DataFrame, record: Record) -> Iterator[Nod
         h("summary", "Columns to learn from", bool(left_out) and f" ({left_out} left out)"),
         h("p.small.muted", "If more of an input can only raise or lower the outcome, say so."),
         h("div.fields.columns", map(column, others)),
+        h(
+            "div.row.wrap.overrides",
+            checkbox(
+                f"{KEEP_LABEL}, even one that looks like an identifier or restates the outcome",
+                record.keeps_all,
+                on_change="keep",
+            ),
+            h(
+                "label.row",
+                TASK_LABEL,
+                select(TASK_LABEL, TASKS.items(), record.task, on_change="task"),
+            ),
+        ),
         key="columns",
     )

@@ -17,7 +17,7 @@ from ...training.demos import DEMOS
 from ..connection import Connection
 from ..toolkit.surface import SCRIPT, Surface
 from .draft import SUFFIXES, Draft
-from .form import form, status
+from .form import TASKS, form, status
 from .menu import account, deleting, kept_until
 
 if TYPE_CHECKING:
@@ -72,6 +72,8 @@ class StartPage(pn.viewable.Viewer):
             "outcomes": lambda name: draft.choose(outcomes=name if name in draft.columns else ""),
             "use": draft.set_used,
             "direction": draft.set_direction,
+            "keep": lambda keeps_all: draft.choose(keeps_all=bool(keeps_all)),
+            "task": lambda task: draft.choose(task=task if task in TASKS else ""),
             "open": lambda: draft.can_open and draft.open(),
             "cancel": draft.cancel,
             "tick": self._tick,

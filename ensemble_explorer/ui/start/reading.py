@@ -11,6 +11,8 @@ from ...support.errors import DataError
 from ...support.markup import Node, h
 from ..toolkit.elements import select
 
+KEEP_LABEL, TASK_LABEL = "Use every ticked column", "Kind of outcome"
+
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _LONGEST_CELL = 5, 100, 40
 
 
@@ -28,6 +30,9 @@ _FIELDS = {
     "sheet": _Field("Sheet"),
     "encoding": _Field("Encoding"),
     "missing": _Field("Missing", example="-999, unknown"),
+    "real": _Field("Real values", example="999, 9999"),
+    "labels": _Field("Columns kept as text", example="zip, code"),
+    "keep_totals": _Field("Rows of totals", {"Are data": True}),
 }
 
 
@@ -46,10 +51,14 @@ def parsed(option: str, text: str) -> Any:
 
 
 def naming_fields(message: str) -> str:
-    """A reader's message with this page's fields in place of the command's options."""
-    for name, field in _FIELDS.items():
-        message = message.replace(f"--{name.replace('_', '-')}", f"“{field.label}”")
-    return message.replace(" or --month-first", "")
+    """A message with this page's fields in place of the command's options."""
+    labels = {name.replace("_", "-"): field.label for name, field in _FIELDS.items()}
+    labels |= {"keep": KEEP_LABEL, "task": TASK_LABEL}
+
+    def named(flag: re.Match[str]) -> str:
+        return f"“{labels[flag[1]]}”{flag[2] and ' = '}" if flag[1] in labels else flag[0]
+
+    return re.sub(r"--([a-z-]+)(=?)", named, message.replace(" or --month-first", ""))
 
 
 def reading_fields(options: Mapping[str, Any], *, unfolded: bool) -> Node:
