@@ -18,7 +18,6 @@ from ..model.ensemble import Model
 from ..support.errors import DataError, ExplorerError, ModelError, listing, suggestion
 from ..training.demos import DEMOS, demo_files
 from ..training.train import train
-from ..ui.start.draft import without_folders
 from .table_options import table_options, training_options
 
 MAX_TOGETHER = 8
@@ -166,7 +165,9 @@ class Catalogue:
         try:
             return self._load(name, entry)
         except ExplorerError as error:
-            message = without_folders(str(error), entry.paths)
+            message = str(error)
+            for path in entry.paths:  # A visitor need not learn where the server keeps its files.
+                message = message.replace(str(path), path.name)
             is_named = any(path.name in message for path in entry.paths)
             return message if is_named else f"{entry.paths[0].name}: {message}"
 

@@ -48,7 +48,8 @@ def login_settings(args: Namespace, store: Store) -> dict[str, Any]:
         raise DataError(f"--login-hours is above 0 and at most a year's, not {hours:g}.")
     passwords = _users(Path(users_file)) if users_file else {}
     settings = _oauth_settings(provider) if provider else {}
-    pn.config.oauth_expiry = hours / 24  # Panel's name for the life of any login's cookies.
+    # Panel's name for the life of any login's cookies.
+    pn.config.oauth_expiry = hours / 24  # type: ignore[misc]
     return settings | {
         "cookie_secret": pn.config.cookie_secret or store.secret(),
         "auth_provider": Gate(Logins(store.prepared("logins"), hours * 3600, passwords)),
@@ -80,6 +81,6 @@ def _oauth_settings(provider: str) -> dict[str, Any]:
     key = pn.config.oauth_encryption_key
     if key and not find_spec("cryptography"):
         raise DataError("PANEL_OAUTH_ENCRYPTION needs a library: pip install cryptography.")
-    pn.config.oauth_provider = provider
+    pn.config.oauth_provider = provider  # type: ignore[misc]
     # Only `panel serve` reads the key's variable by itself.
     return {"oauth_encryption_key": key}

@@ -54,7 +54,9 @@ class _Parser(ArgumentParser):
 def _site_for(argv: tuple[str, ...]) -> Site:
     parser = _Parser(add_help=False)
     add_catalogue_arguments(parser)
-    return Site(parser.parse_args(argv))
+    site = Site(parser.parse_args(argv))
+    site.store.sweep()
+    return site
 
 
 def app(argv: Sequence[str] | None = None) -> pn.viewable.Viewable:

@@ -15,6 +15,7 @@ from platformdirs import user_data_path
 
 from ..model.ensemble import Model
 from ..support.errors import DataError
+from ..support.files import write_atomically
 from .arrivals import Arrival, stored_name
 from .logins import digest
 from .uploads import GONE, Upload
@@ -53,7 +54,7 @@ class Store:
         """Signs cookies. It is kept, so that a restart logs nobody out."""
         path = self.prepared("logins") / "secret"
         if not path.exists():
-            path.write_text(secrets.token_urlsafe(32))
+            write_atomically(path, secrets.token_hex(32).encode())
         return path.read_text()
 
     def uploads(self, owner: str = "*", name: str = "*") -> list[Upload]:

@@ -3,12 +3,14 @@
 import base64
 import json
 import random
+import re
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
+from bokeh.util.token import get_token_payload
 from playwright.sync_api import expect
 
 import ensemble_explorer as ee
@@ -89,6 +91,8 @@ def test_oauth_lets_in_keeps_a_link_and_logs_out(url, new_tab, tmp_path):
     expect(page.get_by_title("Logged in as visitor@example.org")).to_be_visible()
     cookies = page.context.cookies()
     assert sum(len(cookie["value"]) for cookie in cookies) > 8192
+    embedded = re.search(r'"token":\s*"([^"]+)"', page.request.get(url).text())[1]
+    assert list(get_token_payload(embedded)["cookies"]) == ["user"]  # No script gets the tokens.
     stock = move_to_end(page, "stock")
 
     with page.expect_download() as download:

@@ -167,10 +167,10 @@ def test_a_network_that_falls_silent_is_noticed_and_the_page_comes_back(start):
     page.route("**/metadata", lambda route: route.abort())
     page.clock.fast_forward(2_000)
     page.clock.fast_forward(3_000)
-    expect(alert(page, "connection to the server is lost")).to_be_visible()
+    expect(page.get_by_text("connection to the server is lost")).to_be_visible()
     page.clock.fast_forward(20_000)
     with page.expect_request(lambda request: request.is_navigation_request()):
         page.unroute("**/metadata")
     is_cut = False
-    expect(alert(page, "connection")).to_have_count(0)
+    expect(page.get_by_text("connection")).to_have_count(0)
     expect(page.get_by_role("slider", name="Cement")).to_have_attribute("aria-valuetext", cement)

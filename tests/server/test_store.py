@@ -105,6 +105,26 @@ def test_another_tab_cannot_change_the_files_of_an_opened_model(shelf):
     assert len(shelf().find(upload.id).load().data) == 70
 
 
+def test_an_upload_in_format_1_opens(shelf, models, tmp_path):
+    folder = tmp_path / "uploads" / "owner" / ("0" * 32)
+    for kind, name in ("model", "concrete.json"), ("table", "concrete.csv"):
+        (folder / kind).mkdir(parents=True)
+        (models / name).copy_into(folder / kind)
+    (folder / "upload.json").write_text(
+        '{"version": 1, "made": 0, "days": 30, "is_ready": true, "is_shared": true, '
+        '"reading": {"decimal": "."}, "outcomes": "strength", "targets": [], "excluded": [], '
+        '"directions": {}, "keeps_all": false, "task": ""}'
+    )
+    model = shelf("other").find(folder.name).load()
+    assert (model.name, model.target, len(model.data)) == ("concrete", "strength", 1030)
+
+
+def test_a_message_does_not_say_where_the_store_is(shelf):
+    draft = Draft(shelf())
+    draft.fail(f"{uploaded(shelf(), 'my model.json').files['model']} is damaged.")
+    assert draft.problem == "my model.json is damaged."
+
+
 def test_a_record_of_a_later_release_is_left_alone(shelf):
     record = uploaded(shelf()).folder / "upload.json"
     record.write_text(json.dumps({"version": 2}))

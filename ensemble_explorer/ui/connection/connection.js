@@ -45,7 +45,8 @@ export function render({model}) {
     if (state === "well") recover()
     state = next
     if (state === "well") return banner.host.remove()
-    const words = element("p", {role: "alert", className: state, textContent: WORDS[state]})
+    const urgency = state === "silent" ? {ariaLive: "polite"} : {role: "alert"}
+    const words = element("p", {...urgency, className: state, textContent: WORDS[state]})
     const veil = element("div", {className: state})
     banner.replaceChildren(element("style", {textContent: STYLE}), veil, words)
     for (const part of state === "silent" ? [] : [...document.body.children]) {

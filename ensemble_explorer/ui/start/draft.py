@@ -1,5 +1,6 @@
 """A visitor's files on their way to being a model. Every step is stored at once."""
 
+import re
 import threading
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -23,12 +24,7 @@ if TYPE_CHECKING:
 
 SUFFIXES = (*MODEL_SUFFIXES, *TABLE_SUFFIXES, ".toml")
 
-
-def without_folders(message: str, paths: Iterable[Path]) -> str:
-    """A message that does not tell a visitor where the server keeps its files."""
-    for path in paths:
-        message = message.replace(str(path), path.name)
-    return message
+_READING = "Reading the table…"
 
 
 class Draft(param.Parameterized):
@@ -73,7 +69,8 @@ class Draft(param.Parameterized):
 
     def fail(self, message: str) -> None:
         """Say what went wrong."""
-        message = without_folders(message, self.files.values())
+        # A visitor need not learn where the server keeps its files.
+        message = re.sub(re.escape(str(self.shelf.store.folder)) + r"[\w/\\]*[/\\]", "", message)
         self.param.update(busy="", problem=naming_fields(message) if self.files else message)
 
     def run(
@@ -101,6 +98,13 @@ class Draft(param.Parameterized):
 
     def receive(self, name: str, size: int, offset: int, piece: str) -> None:
         """Take the next piece of a file, given in base64."""
+        try:
+            self._receive(name, size, offset, piece)
+        except OSError as error:
+            self._drop_arrival()
+            raise DataError(f"The server cannot store {name}: {error.strerror}.") from None
+
+    def _receive(self, name: str, size: int, offset: int, piece: str) -> None:
         if offset == 0:
             self._drop_arrival()
             self.upload, self.arrival = self.shelf.admit(self.upload, str(name), size)
@@ -131,6 +135,8 @@ class Draft(param.Parameterized):
 
     def choose(self, **choices: Any) -> None:
         """Store fields of the upload's record."""
+        if self.busy != _READING:
+            self.cancel()  # A model must be what its stored choices say.
         self._stored().check_unopened()
         self._stored().change(**choices)
 
@@ -159,12 +165,12 @@ class Draft(param.Parameterized):
         """Read the table, if there is one."""
         if path := self.files.get("table"):
             work = partial(_read, path, self._stored().record.reading)
-            self.run("Reading the table…", work, self._take_table, failed=self._unreadable)
+            self.run(_READING, work, self._take_table, failed=self._unreadable)
 
     def open(self) -> None:
-        """Make a model of the files."""
+        """Make a model of the files, if they are all there."""
         if not self.can_open:
-            raise DataError("There is nothing to open yet; drop a model or a table.")
+            return
         upload, is_given = self._stored(), "model" in self.files
         if upload.record.outcomes not in self.columns:
             self.choose(outcomes="")

@@ -55,7 +55,7 @@ class StartPage(pn.viewable.Viewer):
         For a visitor without a login.
     """
 
-    draft = param.ClassSelector(class_=Draft, constant=True)
+    draft = param.ClassSelector(class_=Draft, constant=True, allow_None=False)
     ticked = param.ClassSelector(class_=frozenset, default=frozenset(), doc="To open together.")
     doomed = param.String(doc="The id of the upload whose deletion awaits confirmation.")
 
@@ -74,7 +74,7 @@ class StartPage(pn.viewable.Viewer):
             "direction": draft.set_direction,
             "keep": lambda keeps_all: draft.choose(keeps_all=bool(keeps_all)),
             "task": lambda task: draft.choose(task=task if task in TASKS else ""),
-            "open": lambda: draft.can_open and draft.open(),
+            "open": draft.open,
             "cancel": draft.cancel,
             "tick": self._tick,
             "doom": lambda name: self.param.update(doomed=str(name)),
@@ -126,7 +126,8 @@ class StartPage(pn.viewable.Viewer):
     @param.depends("draft.opened", watch=True)
     def _go_to_model(self) -> None:
         # By its address, like any other model, so that a reload, Back and the link all work.
-        self._surface.destination = _link("upload", [self.draft.upload.id])
+        if upload := self.draft.upload:
+            self._surface.destination = _link("upload", [upload.id])
 
     def _tick(self, name: str, is_ticked: bool) -> None:
         self.ticked = self.ticked | {str(name)} if is_ticked else self.ticked - {str(name)}
