@@ -1,6 +1,7 @@
 """A team on one server: 20 open tabs, three dragging and one searching; then 200 come and go.
 
-Run ``python -m benchmarks.team [PROCESSES...]``. The browsers share the server's cores.
+Run ``python -m benchmarks.team [--quick] [PROCESSES...]``; ``--quick`` lets only 8 come and go.
+The browsers share the server's cores.
 """
 
 import asyncio
@@ -127,14 +128,15 @@ def _event(name: str, values: dict[str, Any]) -> dict[str, Any]:
     return {"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": event}
 
 
-async def pass_by(url: str) -> None:
-    for _ in range(PASSING_TABS // 4):
+async def pass_by(url: str, tabs: int) -> None:
+    for _ in range(tabs // 4):
         await asyncio.gather(*(come_and_go(url) for _ in range(4)))
 
 
-def measure(folder: str, processes: str) -> None:
+def measure(folder: str, processes: str, passing: int) -> None:
     errors: list[Any] = []
-    with serving("serve", folder, "--num-procs", processes) as (url, server):
+    store = str(Path(folder, ".store"))
+    with serving("serve", folder, "--num-procs", processes, "--store", store) as (url, server):
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             searching = open_tab(browser, url, SEARCHED, errors)
@@ -148,7 +150,7 @@ def measure(folder: str, processes: str) -> None:
                 for tab in (searching, *tabs)
                 if "".join(tab.get_by_role("alert").all_inner_texts())
             ]
-        asyncio.run(pass_by(url))
+        asyncio.run(pass_by(url, passing))
         time.sleep(SECONDS_TO_FREE)
         idle = psutil.Process(server.pid)
         family = [idle, *idle.children()]
@@ -166,19 +168,20 @@ def measure(folder: str, processes: str) -> None:
 
 
 def main() -> None:
+    passing = 8 if "--quick" in sys.argv else PASSING_TABS
     header(
         "Processes",
         "Updates",
         "Input to paint, median ms",
         "95th percentile",
         "Errors",
-        f"MB at start / with {OPEN_TABS} tabs / after {PASSING_TABS} more have gone",
+        f"MB at start / with {OPEN_TABS} tabs / after {passing} more have gone",
         "CPU once all have gone",
     )
     with tempfile.TemporaryDirectory() as folder:
         fill(Path(folder))
-        for processes in sys.argv[1:] or ["1"]:
-            measure(folder, processes)
+        for processes in [word for word in sys.argv[1:] if word != "--quick"] or ["1"]:
+            measure(folder, processes, passing)
 
 
 if __name__ == "__main__":
