@@ -52,10 +52,10 @@ def check_sparse_rows(imported: Imported, model: Model, matrix: Any) -> None:
     """As `check_thresholds`, for the finished model and the sparse matrix that gave its data."""
     # A model with named columns may refuse a matrix.
     if imported.predict is not None and not imported.named:
-        rows = slice(None, None, -(-matrix.shape[0] // _ROWS))
+        rows, cells = model.sample_cells(_ROWS)
         _compare(
             model,
-            model.data_cells[rows],
+            cells,
             partial(imported.predict, matrix.tocsr()[rows]),
             "a row of the data",
         )

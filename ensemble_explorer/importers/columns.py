@@ -30,11 +30,8 @@ def peeked_column(peek: Peek, name: str) -> pd.Series | None:
     return named_columns([name], peek()).get(name)
 
 
-def as_levels(feature: Feature, column: pd.Series, *, strictly: bool = False) -> pd.Series:
-    """A column whose labels are spelt as the feature's levels, where they differ only in type.
-
-    ``strictly`` refuses unknown labels that a wrong code page may have garbled.
-    """
+def as_levels(feature: Feature, column: pd.Series) -> pd.Series:
+    """A column whose labels are spelt as the feature's levels, where they differ only in type."""
     codes, found = pd.factorize(column)
     exact = set(feature.levels)
     by_key: dict[str | float, list[Value]] = defaultdict(list)
@@ -52,19 +49,12 @@ def as_levels(feature: Feature, column: pd.Series, *, strictly: bool = False) ->
     unknown = [x for x in labels if x not in exact and x not in feature.missing_labels]
     if unknown and feature.accepts_unseen and feature.codes_above is None:
         # The library would score these as labels that it never saw, and say nothing.
-        absent = exact.difference(labels)
-        pairs = paired((label for label in unknown if isinstance(label, str)), absent)
-        for label in unknown:
-            if label in pairs or (strictly and not str(label).isascii()):
-                known = (
-                    repr(pairs[label])
-                    if label in pairs
-                    else listing(sorted(absent, key=str) or exact, 4)
-                )
-                raise DataError(
-                    f"The data has {label!r} for {feature.name!r}, where the model knows {known}; "
-                    "spell the labels as in training."
-                )
+        texts = (label for label in unknown if isinstance(label, str))
+        for label, level in paired(texts, exact.difference(labels)).items():
+            raise DataError(
+                f"The data has {label!r} for {feature.name!r}, where the model knows {level!r}; "
+                "spell the labels as in training."
+            )
     if labels == list(found):
         return column
     return pd.Series(np.array([*labels, np.nan], object)[codes], column.index).infer_objects()

@@ -17,7 +17,6 @@ from ..model.sparse import dense_table, is_sparse
 from ..support.errors import DataError
 from ..support.progress import waiting
 from .checking import check_sparse_rows, check_thresholds
-from .columns import guessed_encoding
 from .imported import Imported
 from .matching.codes import with_checked_codes
 from .matching.originals import expected_originals
@@ -88,16 +87,8 @@ def _with_rows(imported: Imported, rows: _Rows, target: str | None) -> Model:
     if imported.underscored:
         imported = with_spaces(imported, rows.as_read.columns)
     table = rows.table_for(imported.model)
-    try:
-        has_gaps = is_sparse(rows.data) and not _stores_zeros(rows.data)
-        model = with_table(imported, table, target, is_sparse=has_gaps)
-    except DataError as error:
-        if encoding := guessed_encoding(table):
-            raise DataError(
-                f"{error} The file is not Unicode and was read as {encoding}; if that is wrong, "
-                "name its encoding with --encoding (encoding=)."
-            ) from None
-        raise
+    has_gaps = is_sparse(rows.data) and not _stores_zeros(rows.data)
+    model = with_table(imported, table, target, is_sparse=has_gaps)
     if is_sparse(rows.data):
         check_sparse_rows(imported, model, rows.data)
     if model.target not in table.columns:  # New cases have no outcomes yet.

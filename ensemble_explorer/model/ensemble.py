@@ -28,6 +28,7 @@ T = TypeVar("T")
 _FEWEST_IN_GROUPS, _BLOCK_ROWS = 128, 4_096
 
 _TYPICAL_SAMPLE = 5_000
+_MOST_COPIED = 2_000_000  # Cells.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -186,10 +187,10 @@ class Model:
     def cells(self, rows: Any) -> Segments:
         """The cell of each row of a table, shape (rows, features)."""
         frame = self.table(rows)
-        cells = np.empty((len(frame), len(self.features)), np.int32)
+        columns = np.empty((len(self.features), len(frame)), np.int32)
         for index, feature in enumerate(self.features):
-            cells[:, index] = feature.segments(frame[feature.name])
-        return cells
+            columns[index] = feature.segments(frame[feature.name])
+        return np.ascontiguousarray(columns.T)
 
     def table(self, rows: Any) -> pd.DataFrame:
         """Rows in any form that `predict` takes, as a table with a column for each feature."""
@@ -244,11 +245,22 @@ class Model:
         if frame.empty:
             raise DataError("The table has no rows; give one with data, or none.")
         others = [name for name in frame.columns.unique() if name not in self._positions]
-        frame = frame[[*self.names, *others]].reset_index(drop=True).copy()
+        frame = frame[[*self.names, *others]].reset_index(drop=True)
+        # pandas copies on writing anyway. A copy now joins the columns, so rows are read faster.
+        frame = frame.copy(deep=frame.size <= _MOST_COPIED)
         features = tuple(feature.fitted_to(frame[feature.name]) for feature in self.features)
-        model = replace(self, features=features, data=frame)
-        model.data_cells  # noqa: B018  Refuses rows that do not fit, now rather than later.
-        return model
+        for feature in features:  # Rows that do not fit are refused now rather than later.
+            if feature.levels or not feature.accepts_missing:
+                feature.segments(frame[feature.name].drop_duplicates())
+        return replace(self, features=features, data=frame)
+
+    def sample_cells(self, most: int) -> tuple[slice, Segments]:
+        """At most so many evenly spread rows of the data, and their cells. Do not modify them."""
+        data = self.require_data("This")
+        rows = slice(None, None, -(-len(data) // most))
+        if rows.step == 1 or "data_cells" in self.__dict__:
+            return rows, self.data_cells[rows]
+        return rows, self.cells(data.iloc[rows])
 
     @cached_property
     def data_cells(self) -> Segments:
@@ -280,9 +292,10 @@ class Model:
     def typical_row(self) -> int:
         """The data row closest to every column's median or commonest label."""
         data = self.require_data("Picking a row")
-        rows = np.arange(0, len(data), -(-len(data) // _TYPICAL_SAMPLE))
+        picked, cells = self.sample_cells(_TYPICAL_SAMPLE)
+        rows = np.arange(len(data))[picked]
         distance = np.zeros(len(rows))
-        for feature, segments in zip(self.features, self.data_cells[rows].T, strict=True):
+        for feature, segments in zip(self.features, cells.T, strict=True):
             shares = np.bincount(segments, minlength=feature.n_segments) / len(rows)
             oddness = (
                 0.5 - shares / 2 if feature.levels else abs(shares.cumsum() - shares / 2 - 0.5)

@@ -284,14 +284,14 @@ class Feature:
 
     def fitted_to(self, column: pd.Series) -> Self:
         """This feature with the range and wholeness of a data column."""
-        if self.levels:
+        if self.levels or column.empty:
             return self
         numbers = self.numbers(column)
-        numbers = numbers[np.isfinite(numbers)]
-        if not len(numbers):
-            return self
-        limits = float(numbers.min()), float(numbers.max())
-        return replace(self, limits=limits, whole=bool((numbers == np.rint(numbers)).all()))
+        limits = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
+        if not np.isfinite(limits).all():
+            return self.fitted_to(column[np.isfinite(numbers)])
+        has_fractions = any((np.floor(part) < part).any() for part in (numbers[:100], numbers))
+        return replace(self, limits=limits, whole=not has_fractions)
 
     def is_outside(self, value: Value) -> bool:
         """Whether ``value`` lies beyond the data's range, or is a label the model never saw."""

@@ -25,16 +25,18 @@ _POORLY_FILLED, _HARDLY_FILLED = 0.7, 0.15
 def with_checked_scales(model: Model) -> Model:
     """The model, saying so if columns miss its splits. If most do, the table is refused."""
     data = model.require_data("Checking the scales")
-    step = -(-len(data) // _SAMPLE)
-    sample = model.data_cells[::step].T
+    rows, cells = model.sample_cells(_SAMPLE)
     judged = [i for i, feature in enumerate(model.features) if len(_thresholds(feature))]
     strays, n_clear = [], 0
     for index in judged:
         feature = model.features[index]
-        if _occupied(feature, sample[index]) > _POORLY_FILLED * min(feature.n_values, _SAMPLE):
+        occupied = _occupied(feature, cells[:, index])
+        if occupied > _POORLY_FILLED * feature.n_values:
             continue
-        numbers, segments = feature.numbers(data[feature.name]), model.data_cells[:, index]
-        numbers = numbers[np.isfinite(numbers)]
+        numbers = feature.numbers(data[feature.name])
+        if occupied > max(1, _POORLY_FILLED * len(np.unique(numbers[rows]))):
+            continue
+        segments, numbers = feature.segments(data[feature.name]), numbers[np.isfinite(numbers)]
         possible = min(feature.n_values, len(np.unique(numbers)))
         occupied = _occupied(feature, segments)
         is_far = _is_far(feature, numbers)

@@ -13,7 +13,7 @@ from ...model.features import Feature
 from ...model.grid import coarser_segments, regrid
 from ...support.errors import DataError, listing
 from ..checking import check_real_rows
-from ..columns import as_levels, guessed_encoding
+from ..columns import as_levels
 from ..imported import Imported
 from .dummies import DummyGroup, groups_from_flags, merge_groups
 from .originals import groups_from_originals
@@ -95,7 +95,6 @@ def with_table(
     if table.columns.has_duplicates:
         twice = listing(table.columns[table.columns.duplicated()].unique())
         raise DataError(f"The table has several columns named {twice}; keep one of each.")
-    is_guessed = guessed_encoding(table) is not None
     known = model.adapt if isinstance(model.adapt, Adapter) else Adapter(model.names, model.names)
     # Before names are matched loosely, which would take `job` for the dummy `job_?`.
     groups = list(groups_from_originals(model, table)) if imported.named else []
@@ -109,7 +108,7 @@ def with_table(
         if feature.name in table and feature.name not in grouped:
             _check_column(feature, table[feature.name])
     relabelled = {
-        feature.name: as_levels(feature, table[feature.name], strictly=is_guessed)
+        feature.name: as_levels(feature, table[feature.name])
         for feature in model.features
         if feature.levels and feature.name in table
     }

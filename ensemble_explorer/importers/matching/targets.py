@@ -45,12 +45,12 @@ def with_target(model: Model, target: str | None) -> Model:
         target = found[target]
     elif model.target is not None or not others:
         return model
-    step = -(-len(model.data) // _SAMPLE)
-    sample = model.data[others[:_MAX_CANDIDATES] if target is None else [target]].iloc[::step]
-    predictions = model.apply_link(model.margins(model.data_cells[::step]))
+    rows, cells = model.sample_cells(_SAMPLE)
+    sample = model.data[others[:_MAX_CANDIDATES] if target is None else [target]].iloc[rows]
+    predictions = model.apply_link(model.margins(cells))
     outputs = tuple(replace(output, scale=None) for output in model.output_info)
     if outcome_column(replace(model, target="any"), 0) is None:
-        located = _with_own_columns(model.output_info, predictions, model.data[others].iloc[::step])
+        located = _with_own_columns(model.output_info, predictions, model.data[others].iloc[rows])
         return replace(model, output_info=located, target=target)
     if target is None:
         shares = {name: explained_share(outputs, predictions, sample[name]) for name in sample}

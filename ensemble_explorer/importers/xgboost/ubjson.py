@@ -1,5 +1,6 @@
 """The part of Universal Binary JSON that XGBoost writes, with typed arrays left in place."""
 
+import re
 from struct import Struct
 from typing import Any
 
@@ -9,6 +10,7 @@ _CODES = {b"i": "b", b"U": "B", b"I": "h", b"l": "i", b"L": "q", b"d": "f", b"D"
 _NUMBERS = {marker: Struct(f">{code}") for marker, code in _CODES.items()}
 _WHOLE = {marker: layout for marker, layout in _NUMBERS.items() if marker not in b"dD"}
 _TYPED_ARRAYS = {b"$" + marker + b"#": np.dtype(f">{code}") for marker, code in _CODES.items()}
+_NAMED_ARRAY = re.compile(rb"L\0{7}(.)(\w+)\[(\$[iUIlLdD]#)L\0{4}(.{4})", re.DOTALL)
 _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 
@@ -40,16 +42,26 @@ def _value(content: bytes, at: int) -> tuple[Any, int]:
     if marker == b"S":
         return _text(content, at)
     if marker == b"{":
-        entries = {}
-        while content[at : at + 1] != b"}":
-            key, at = _text(content, at)
-            entries[key], at = _value(content, at)
-        return entries, at + 1
+        return _object(content, at)
     if layout := _NUMBERS.get(marker):
         return layout.unpack_from(content, at)[0], at + layout.size
     if marker not in _CONSTANTS:
         raise ValueError(f"Unknown marker {marker!r}." if marker else "The document ends early.")
     return _CONSTANTS[marker], at
+
+
+def _object(content: bytes, at: int) -> tuple[dict[str, Any], int]:
+    entries: dict[str, Any] = {}
+    while content[at : at + 1] != b"}":
+        # Nearly every entry is a typed array, which one match reads four times as fast.
+        if (usual := _NAMED_ARRAY.match(content, at)) and usual[1][0] == len(usual[2]):
+            _, key, kind, count = usual.groups()
+            array = np.frombuffer(content, _TYPED_ARRAYS[kind], int.from_bytes(count), usual.end())
+            entries[key.decode()], at = array, usual.end() + array.nbytes
+        else:
+            name, at = _text(content, at)
+            entries[name], at = _value(content, at)
+    return entries, at + 1
 
 
 def _array(content: bytes, at: int) -> tuple[Any, int]:
