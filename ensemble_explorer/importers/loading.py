@@ -1,6 +1,7 @@
 """`load`: from whatever a user has to a model in their own terms."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -42,8 +43,9 @@ def load(
     Parameters
     ----------
     source : fitted model, pipeline or path
-        From XGBoost, LightGBM, scikit-learn or CatBoost; see docs/models.md.
-    data : DataFrame, array or path, optional
+        From XGBoost, LightGBM, scikit-learn or CatBoost, or MLflow's folder for one; see
+        docs/models.md.
+    data : DataFrame, array, sparse matrix or path, optional
         Real rows. Columns are matched by name, in any order, and extra ones are ignored.
     target : str, optional
         The column of real outcomes. By default, the extra column that the model predicts well.
@@ -62,6 +64,20 @@ def load(
     ------
     ExplorerError
         If the model is damaged or cannot be reproduced exactly, or the data does not fit it.
+
+    Warns
+    -----
+    UserWarning
+        If the data may not be what the model was trained on. The model's ``notes`` say so too.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> rows = pd.DataFrame({"heat": [10, 20, 30], "yield": [1.0, 4.0, 2.0]})
+    >>> tree = DecisionTreeRegressor().fit(rows[["heat"]], rows["yield"])
+    >>> model = ee.load(tree, rows, target="yield")
+    >>> model.outputs, model.predict({"heat": 21}).tolist()
+    (('yield',), [4.0])
     """
     target = None if target is None else str(target)
     with waiting("Opening the model") as advance:
@@ -84,8 +100,9 @@ def load(
 
 
 def _with_rows(imported: Imported, rows: _Rows, target: str | None) -> Model:
-    if imported.underscored:
-        imported = with_spaces(imported, rows.as_read.columns)
+    if imported.underscored and any("_" in name for name in imported.model.names):
+        with suppress(DataError):  # The file may be readable only with the model's labels.
+            imported = with_spaces(imported, rows.as_read.columns)
     table = rows.table_for(imported.model)
     has_gaps = is_sparse(rows.data) and not _stores_zeros(rows.data)
     model = with_table(imported, table, target, is_sparse=has_gaps)

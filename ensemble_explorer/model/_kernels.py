@@ -62,6 +62,25 @@ def count_visits(trees: Trees, roots: Ints, cells: Ints, visits: Ints) -> None:
                 visits[node] += 1
 
 
+@lean_kernel
+def count_cuts_reached(cuts: Floats, numbers: Floats, counts: Ints) -> None:
+    """``counts[i] = sum(cuts <= numbers[i])``, for at least one sorted cut; 0 for NaN.
+
+    The count lies from ``counts[i]`` to ``counts[i] + size``, and each pass halves ``size`` for
+    all numbers. No branch depends on a number, which is several times faster than NumPy's search.
+    """
+    for index in range(len(numbers)):
+        counts[index] = 0
+    size = len(cuts)
+    while size > 1:
+        step = size // 2
+        for index in range(len(numbers)):
+            counts[index] += step * (cuts[np.uint32(counts[index] + step)] <= numbers[index])
+        size -= step
+    for index in range(len(numbers)):
+        counts[index] += cuts[np.uint32(counts[index])] <= numbers[index]
+
+
 def by_column(cells: Ints) -> tuple[Ints, Ints]:
     """The ``columns`` and ``rows`` of some cells, for `put_left_first`."""
     rows = np.arange(len(cells), dtype=np.int32)

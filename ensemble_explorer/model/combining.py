@@ -28,6 +28,17 @@ def combine(models: Mapping[str, Model] | Sequence[Model]) -> Model:
     -------
     Model
         It keeps the first table that has a column for every feature.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> rows = pd.DataFrame({"heat": [1, 2, 3], "size": [5, 7, 9], "cost": [1, 4, 9]})
+    >>> both = ee.combine({
+    ...     name: ee.load(DecisionTreeRegressor().fit(rows[["heat"]], rows[name]))
+    ...     for name in ("size", "cost")
+    ... })
+    >>> both.outputs, both.predict({"heat": 2}).tolist()
+    (('size', 'cost'), [[7.0, 4.0]])
     """
     members = list(models.values() if isinstance(models, Mapping) else models)
     if not members:

@@ -13,7 +13,7 @@ import pandas as pd
 from ..support.errors import DataError, ModelError, listing, suggestion
 from ..support.numbers import Floats
 from ..support.progress import blocks
-from ._kernels import add_group_margins, add_margins, by_column
+from ._kernels import add_group_margins, add_margins, by_column, count_cuts_reached
 from .date_parts import with_date_parts
 from .display import summary_html
 from .features import Feature, Point, Segments, Value
@@ -27,6 +27,7 @@ T = TypeVar("T")
 # Few rows are quicker one by one. A block stays in the cache while every tree visits it.
 _FEWEST_IN_GROUPS, _BLOCK_ROWS = 128, 4_096
 
+_FEWEST_COMPILED = 5_000  # Smaller tables are not worth the first compilation.
 _TYPICAL_SAMPLE = 5_000
 _MOST_COPIED = 2_000_000  # Cells.
 
@@ -57,6 +58,14 @@ class Model:
         one column per category.
     absent : float or None
         What a sparse matrix's gaps are to the source library: 0, or NaN for missing.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> model.outputs, model.feature("age").limits
+    (('strength',), (1.0, 365.0))
+    >>> model.predict(model.data.head(3)).shape
+    (3,)
     """
 
     features: tuple[Feature, ...]
@@ -189,7 +198,14 @@ class Model:
         frame = self.table(rows)
         columns = np.empty((len(self.features), len(frame)), np.int32)
         for index, feature in enumerate(self.features):
-            columns[index] = feature.segments(frame[feature.name])
+            column = frame[feature.name]
+            if len(frame) < _FEWEST_COMPILED or not len(feature.cuts):
+                columns[index] = feature.segments(column)
+                continue
+            numbers = np.array(feature.numbers(column))
+            count_cuts_reached(feature.cuts, numbers, columns[index])
+            if (gaps := np.isnan(numbers)).any():
+                columns[index, gaps] = feature.segment(np.nan)
         return np.ascontiguousarray(columns.T)
 
     def table(self, rows: Any) -> pd.DataFrame:

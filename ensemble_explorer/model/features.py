@@ -69,6 +69,11 @@ class Feature:
         For display only: a readable name, a unit, and names for coded values.
     step, price, tolerance
         What the model's description declares, for queries that say nothing else.
+
+    Examples
+    --------
+    >>> ee.demo("penguins").feature("island").levels
+    ('Biscoe', 'Dream', 'Torgersen')
     """
 
     name: str

@@ -1,9 +1,21 @@
 """Training tables, and rows on and beside a model's thresholds."""
 
+import sys
+
 import numpy as np
 import pandas as pd
+import pytest
 
 NUMBERS = ["size", "age", "gain"]
+
+
+def catboost_or_skip():
+    """CatBoost has no build for Python 3.15. Anywhere else, its absence is a failure."""
+    if sys.version_info >= (3, 15):
+        return pytest.importorskip("catboost")
+    import catboost
+
+    return catboost
 
 
 def table(rows=300, *, missing=True, seed=0):

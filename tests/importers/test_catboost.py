@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from catboost import CatBoost, CatBoostClassifier, CatBoostRegressor, Pool
 
 import ensemble_explorer as ee
-from tests.importers.oracle import NUMBERS, assert_same, classes, table
+from tests.importers.oracle import NUMBERS, assert_same, catboost_or_skip, classes, table
+
+catboost = catboost_or_skip()
+CatBoostClassifier, CatBoostRegressor = catboost.CatBoostClassifier, catboost.CatBoostRegressor
 
 X, y = table()
 LABELLED = X.assign(colour=X["colour"].astype(object).fillna("né"), month=X["month"].astype(int))
@@ -35,18 +37,20 @@ def test_models_and_their_files_predict_as_catboost(estimator, outcome, tmp_path
 
 
 def test_the_generic_class_predicts_scaled_margins():
-    generic = CatBoost(SMALL | {"loss_function": "Logloss"}).fit(X[NUMBERS], (y > 7).astype(int))
+    generic = catboost.CatBoost(SMALL | {"loss_function": "Logloss"}).fit(
+        X[NUMBERS], (y > 7).astype(int)
+    )
     generic.set_scale_and_bias(0.5, 3.0)
     assert_same(ee.load(generic), generic)
 
 
 def test_one_hot_features_take_their_labels_from_the_data_or_the_export(tmp_path):
     estimator = CatBoostRegressor(**ONE_HOT | {"iterations": 30}).fit(LABELLED, y)
-    pool = Pool(LABELLED, cat_features=ONE_HOT["cat_features"])
+    pool = catboost.Pool(LABELLED, cat_features=ONE_HOT["cat_features"])
     estimator.save_model(str(tmp_path / "model.json"), format="json", pool=pool)
-    estimator.save_model(str(tmp_path / "model.cbm"))
+    estimator.save_model(str(tmp_path / "model.cb"))
     unseen = LABELLED.assign(colour="pink")
-    for source, data in (estimator, LABELLED), ("model.cbm", LABELLED), ("model.json", None):
+    for source, data in (estimator, LABELLED), ("model.cb", LABELLED), ("model.json", None):
         model = ee.load(tmp_path / source if isinstance(source, str) else source, data)
         assert_same(model, estimator)
         np.testing.assert_allclose(model.predict(unseen), estimator.predict(unseen))
@@ -65,3 +69,13 @@ def test_target_statistics_are_refused_with_the_setting_that_avoids_them():
     estimator = CatBoostRegressor(**SMALL, cat_features=["colour", "month"]).fit(LABELLED, y)
     with pytest.raises(ee.ExplorerError, match="one_hot_max_size"):
         ee.load(estimator, LABELLED)
+
+
+@pytest.mark.parametrize("kind", [bool, str, int])
+def test_yes_or_no_categories_open_with_their_table_and_its_file(kind, tmp_path):
+    rows = X[["gain"]].assign(new=(X["age"] < 3).astype(kind))
+    estimator = CatBoostRegressor(**SMALL, cat_features=["new"]).fit(rows, y + 5 * (X["age"] < 3))
+    estimator.save_model(str(tmp_path / "model.json"), format="json")
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    for model in ee.load(estimator, rows), ee.load(tmp_path / "model.json", tmp_path / "rows.csv"):
+        np.testing.assert_allclose(model.predict(model.data), estimator.predict(rows))

@@ -61,7 +61,9 @@ def test_an_estimator_keeps_its_class_names_and_best_round():
     labels = classes(y, 3).map({0: "low", 1: "mid", 2: "high"})
     estimator = lgb.LGBMClassifier(n_estimators=60, learning_rate=0.6, **QUIET)
     stop = lgb.early_stopping(2, verbose=False)
-    estimator.fit(X[:200], labels[:200], eval_set=[(X[200:], labels[200:])], callbacks=[stop])
+    estimator.fit(
+        X[:200], labels[:200], eval_X=(X[200:],), eval_y=(labels[200:],), callbacks=[stop]
+    )
     model = ee.load(estimator)
     assert model.outputs == ("high", "low", "mid")
     assert model.n_trees == 3 * estimator.best_iteration_ < 180

@@ -4,6 +4,8 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -141,3 +143,34 @@ def test_a_model_passes_through_and_takes_new_data_and_a_description():
     assert ee.load(model) is model
     again = ee.load(model, X[:50], description={"features": {"size": {"unit": "m²"}}})
     assert (len(again.data), again.target, again.feature("size").unit) == (50, None, "m²")
+
+
+@pytest.mark.parametrize("kind", [bool, int, float])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        XGBRegressor(**SMALL),
+        lgb.LGBMRegressor(n_estimators=5, verbose=-1),
+        DecisionTreeRegressor(max_depth=3),
+        make_pipeline(StandardScaler(), XGBRegressor(**SMALL)),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_without_data_a_yes_or_no_is_advised_as_0_or_1(estimator, sign, kind):
+    rows = X[["gain"]].assign(coated=(X["age"] < 4).astype(kind))
+    model = ee.load(estimator.fit(rows, rows["gain"] + sign * 9 * (X["age"] < 4)))
+    start = {"gain": 0, "coated": int(sign < 0)}
+    for found in ee.optimize(model, start=start), ee.optimize(model):
+        assert found.point["coated"] == int(sign > 0)
+
+
+@pytest.mark.parametrize("kind", ["boolean", "bool[pyarrow]"])
+def test_truth_values_of_any_type_are_flags_and_dummies(kind):
+    rows = pd.get_dummies(FULL).assign(new=FULL["age"] < 2)
+    estimator = fitted(rows)
+    typed = rows.astype(dict.fromkeys(rows.select_dtypes(bool), kind))
+    typed.loc[0, "new"] = None
+    model = ee.load(estimator, typed)
+    assert model.names == (*NUMBERS, "colour", "month", "new")
+    assert_predicts(model, typed, estimator.predict(typed))

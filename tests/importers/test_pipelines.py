@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from sklearn import preprocessing as prep
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -12,6 +11,8 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
     RandomForestRegressor,
 )
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.model_selection import GridSearchCV
@@ -19,7 +20,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from xgboost import XGBRegressor
 
 import ensemble_explorer as ee
-from tests.importers.oracle import NUMBERS, assert_same, predictions, table
+from tests.importers.oracle import NUMBERS, assert_same, catboost_or_skip, predictions, table
 
 TYPED, y = table()
 X = TYPED.astype({"colour": object, "month": int})
@@ -134,7 +135,7 @@ def test_catboost_takes_imputed_labels():
         (SimpleImputer(strategy="most_frequent"), ["colour"]), (prep.StandardScaler(), NUMBERS)
     )
     options = {"one_hot_max_size": 9, "thread_count": 1, "allow_writing_files": False}
-    last = CatBoostRegressor(20, cat_features=[0], verbose=0, **options)
+    last = catboost_or_skip().CatBoostRegressor(20, cat_features=[0], verbose=0, **options)
     assert_exact(make_pipeline(steps, last), X.drop(columns="month"))
 
 
@@ -235,3 +236,19 @@ def test_a_step_that_may_mix_or_reorder_is_refused_by_name(step, name):
 def test_an_unfitted_pipeline_is_refused():
     with pytest.raises(ee.ExplorerError, match="not fitted"):
         ee.load(make_pipeline(prep.StandardScaler(), forest()))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_dict_vectorizer_gives_back_its_keys_and_labels(is_sparse):
+    rows = X.astype({"colour": object, "month": int})
+    last = XGBRegressor(n_estimators=5, n_jobs=1)
+    pipeline = make_pipeline(DictVectorizer(sparse=is_sparse), last).fit(rows.to_dict("records"), y)
+    model = ee.load(pipeline, rows)
+    assert model.feature("colour").levels == ("blue", "green", "grey", "red")
+    assert_same(model, lambda edges: pipeline.predict(edges.to_dict("records")))
+
+
+def test_a_fitted_step_that_takes_no_table_is_named():
+    texts = X["colour"].astype(object).fillna("none")
+    with pytest.raises(ee.ExplorerError, match="step CountVectorizer is not known"):
+        ee.load(make_pipeline(CountVectorizer(), XGBRegressor(n_estimators=1)).fit(texts, y))

@@ -3,16 +3,17 @@ import pytest
 from lightgbm import LGBMRegressor
 from sklearn import ensemble, tree
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBRegressor
 
 import ensemble_explorer as ee
-from tests.importers.oracle import NUMBERS, assert_same, classes, edge_rows, table
+from tests.importers.oracle import NUMBERS, assert_same, classes, edge_rows, predictions, table
 
 X, y = table()
 FULL = X[NUMBERS].fillna(100)
@@ -113,3 +114,97 @@ def test_what_cannot_be_exact_is_refused(estimator, reason):
 def test_an_unfitted_estimator_is_refused(estimator):
     with pytest.raises(ee.ExplorerError, match="not fitted"):
         ee.load(estimator)
+
+
+BY_TYPE = {"categorical_features": "from_dtype", "random_state": 0}
+ODD_LABELS = X.assign(
+    colour=X["colour"].astype(object).where(X["colour"].notna(), None), gain=X["gain"] > 0
+)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "rows", "outcome"),
+    [
+        (tree.DecisionTreeRegressor(**BY_TYPE), X, y),
+        (tree.DecisionTreeClassifier(**BY_TYPE, max_leaf_nodes=20), X, y > 7),
+        (tree.ExtraTreeRegressor(**BY_TYPE, ccp_alpha=0.01), X, np.c_[y, -y]),
+        (ensemble.RandomForestRegressor(4, **BY_TYPE), X.dropna(), y[X.dropna().index]),
+        (ensemble.RandomForestClassifier(4, **BY_TYPE), X, y > 7),
+        (ensemble.ExtraTreesClassifier(4, **BY_TYPE), X, NAMES),
+        (
+            ensemble.ExtraTreesRegressor(4, categorical_features=[2]),
+            X.assign(colour=1, age=np.arange(300)),
+            y,
+        ),
+        (ensemble.RandomForestRegressor(4, categorical_features=["colour", "gain"]), ODD_LABELS, y),
+        (
+            ensemble.HistGradientBoostingRegressor(max_iter=5, categorical_features=["colour"]),
+            ODD_LABELS,
+            y,
+        ),
+        (ensemble.RandomForestRegressor(4, categorical_features=[1]), FULL.to_numpy(), y),
+        (
+            ensemble.BaggingRegressor(
+                tree.DecisionTreeRegressor(categorical_features=[1]), **FEW, max_samples=9
+            ),
+            FULL,
+            y,
+        ),
+    ],
+    ids=lambda value: type(value).__name__ if hasattr(value, "fit") else "",
+)
+def test_native_categories_predict_as_scikit_learn(estimator, rows, outcome):
+    model = ee.load(estimator.fit(rows, outcome), rows)
+    assert any(feature.levels for feature in model.features)
+    np.testing.assert_allclose(model.predict(rows), predictions(estimator, rows), atol=1e-9)
+
+
+def test_a_forest_scores_an_unseen_label_as_missing():
+    estimator = ensemble.ExtraTreesRegressor(4, **BY_TYPE).fit(X, y)
+    unseen = X.assign(colour="pink", month=2)
+    np.testing.assert_allclose(ee.load(estimator).predict(unseen), estimator.predict(unseen))
+
+
+def test_voters_may_take_different_columns_and_kinds():
+    steps = make_column_transformer((FunctionTransformer(np.log1p), ["age"]))
+    voters = [
+        ("a", make_pipeline(steps, forest())),
+        ("b", XGBRegressor(**FEW, n_jobs=1, enable_categorical=True)),
+        ("c", "drop"),
+    ]
+    rows = X.drop(columns="month")
+    estimator = ensemble.VotingRegressor(voters, weights=[1, 2, 3]).fit(rows, y)
+    np.testing.assert_allclose(
+        ee.load(estimator, rows).predict(rows), estimator.predict(rows), rtol=1e-5
+    )
+
+
+def subclass(kind, change):
+    def predict(self, rows):
+        return change(kind.predict(self, rows), rows)
+
+    return type("Corrected", (kind,), {"predict": predict})
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        (TransformedTargetRegressor, [forest()]),
+        (GridSearchCV, [forest(), {}]),
+        (RFE, [forest()]),
+        (Pipeline, [[("forest", forest())]]),
+        (ensemble.VotingRegressor, [[("forest", forest())]]),
+        (XGBRegressor, []),
+        (LGBMRegressor, []),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_a_subclass_is_checked_by_its_own_predict(kind, arguments):
+    unchanged = subclass(kind, lambda found, rows: found + 0 * rows["age"].notna().to_numpy())
+    assert ee.load(unchanged(*arguments).fit(FULL, y), FULL).names == tuple(NUMBERS)
+    with pytest.raises(ee.ExplorerError, match="for a test row"):
+        ee.load(subclass(kind, lambda found, _: 1.2 * found)(*arguments).fit(FULL, y))
+    # No threshold row has a size of exactly 100.
+    patched = subclass(kind, lambda found, rows: found + (rows["size"] == 100).to_numpy())
+    with pytest.raises(ee.ExplorerError, match="for a row of the data"):
+        ee.load(patched(*arguments).fit(FULL.assign(size=FULL["size"] + 0.01), y), FULL)

@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from catboost import CatBoostRegressor
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor, VotingRegressor
+from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree._tree import Tree
 from xgboost import XGBRegressor
 
 import ensemble_explorer as ee
 from ensemble_explorer.importers import sources
 from tests.damage import damage
-from tests.importers.oracle import NUMBERS, assert_same, table
+from tests.importers.oracle import NUMBERS, assert_same, catboost_or_skip, table
 
 OLD = Path(__file__).parent / "old_releases"
 EXPECTED = json.loads((OLD / "predictions.json").read_text())
@@ -29,6 +29,7 @@ ROWS = pd.read_csv(OLD / "rows.csv")
 X, y = table()
 
 
+@pytest.mark.filterwarnings("ignore:The model holds no labels")
 @pytest.mark.parametrize("name", EXPECTED)
 def test_files_of_old_releases_predict_as_those_releases_did(name):
     is_nameless = name.startswith(("xgboost-1.0", "xgboost-1.3"))
@@ -61,7 +62,7 @@ def test_files_open_without_their_libraries():
         (b"booster[0]:\n0:leaf=1", "dump"),
         (b'{"a":' * 100_000, "damaged"),
         (b"{L" + bytes(7) + b"\1a" + b"[" * 100_000, "damaged"),
-        (b"CBM1 and then nothing", "CatBoost cannot read it"),
+        (b"CBM1 and then nothing", "CatBoost cannot read it|needs CatBoost"),
         ((OLD / "xgboost-1.3.3.bin").read_bytes(), "retired binary format"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -127,6 +128,8 @@ def test_pickle_and_joblib_files_open_when_allowed(tmp_path):
     [
         GridSearchCV(HistGradientBoostingClassifier(max_iter=2), {}, scoring="f1", cv=KFold(2)),
         XGBRegressor(n_estimators=2, enable_categorical=True, n_jobs=1),
+        VotingRegressor([("a", RandomForestRegressor(2, categorical_features="from_dtype"))]),
+        TunedThresholdClassifierCV(HistGradientBoostingClassifier(max_iter=2), cv=2),
         make_pipeline(
             make_column_transformer(
                 (OneHotEncoder(), ["colour", "month"]), remainder=StandardScaler()
@@ -181,6 +184,58 @@ def test_fuzzed_files_are_refused_or_usable(name, tmp_path):
 @pytest.mark.parametrize("policy", ["SymmetricTree", "Depthwise"])
 def test_fuzzed_catboost_files_are_refused_or_usable(policy, tmp_path):
     options = {"thread_count": 1, "allow_writing_files": False, "verbose": 0}
-    estimator = CatBoostRegressor(2, depth=2, grow_policy=policy, **options).fit(X[NUMBERS], y)
+    estimator = (
+        catboost_or_skip()
+        .CatBoostRegressor(2, depth=2, grow_policy=policy, **options)
+        .fit(X[NUMBERS], y)
+    )
     estimator.save_model(str(tmp_path / "model"), format="json")
     fuzz((tmp_path / "model").read_bytes(), tmp_path / "model", 100)
+
+
+OLD_OBJECTS = json.loads((OLD / "objects.json").read_text())
+
+
+@pytest.mark.parametrize("name", OLD_OBJECTS)
+def test_objects_of_earlier_scikit_learns_predict_as_they_did(name):
+    rows = ROWS if "pipeline" in name else ROWS.fillna({"size": 1, "age": 1})
+    model = ee.load(OLD / name, rows, allow_pickle=not name.endswith(".skops"))
+    np.testing.assert_allclose(model.predict(rows[:30]), OLD_OBJECTS[name], rtol=1e-12)
+    assert (
+        type(pickle.loads(pickle.dumps(RandomForestRegressor(1).fit([[1]], [1])))[0].tree_) is Tree
+    )
+
+
+def logged(folder, flavors):
+    folder.mkdir()
+    (folder / "MLmodel").write_text(f"flavors:\n  python_function:\n    env: x\n  {flavors}\n")
+    return folder
+
+
+def test_mlflow_folders_open_by_their_manifest(tmp_path):
+    boosted = XGBRegressor(n_estimators=2, n_jobs=1).fit(X[NUMBERS], y)
+    boosted.save_model(logged(tmp_path / "price", "xgboost: {data: m.ubj}") / "m.ubj")
+    for path in tmp_path / "price", tmp_path / "price" / "MLmodel":
+        assert ee.load(path).name == "price"
+        assert_same(ee.load(path), boosted)
+    forest = RandomForestRegressor(2).fit(X[NUMBERS], y)
+    folder = logged(tmp_path / "forest", "sklearn: {pickled_model: model.pkl}")
+    (folder / "model.pkl").write_bytes(pickle.dumps(forest))
+    with pytest.raises(ee.ExplorerError, match="allow_pickle"):
+        ee.load(folder)
+    assert_same(ee.load(folder, allow_pickle=True), forest)
+
+
+@pytest.mark.parametrize(
+    ("flavors", "cause"),
+    [
+        ("keras: {}", "only the flavors 'python_function', 'keras'"),
+        ("xgboost: {data: ../m.ubj}", "outside its folder"),
+        ("xgboost: {data: m.ubj}", "m.ubj' does not exist"),
+        ("xgboost: [", "not valid YAML"),
+        ("xgboost: 3", "damaged"),
+    ],
+)
+def test_an_mlflow_folder_without_a_tree_model_gets_its_cause(flavors, cause, tmp_path):
+    with pytest.raises(ee.ExplorerError, match=cause):
+        ee.load(logged(tmp_path / "model", flavors))

@@ -87,7 +87,7 @@ def test_a_softmax_booster_gives_chances_whose_largest_is_its_class():
         (xgb.XGBRegressor(tree_method="exact", gamma=20), y),
         (xgb.XGBRegressor(missing=0), y),
         (xgb.XGBRegressor(missing=0.3), y),
-        (xgb.XGBRFClassifier(), classes(y, 3)),
+        (xgb.XGBClassifier(num_parallel_tree=3, subsample=0.8), classes(y, 3)),
     ],
 )
 def test_estimators_predict_as_xgboost(estimator, outcome):
