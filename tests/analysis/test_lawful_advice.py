@@ -92,6 +92,7 @@ def test_limits_that_contradict_a_law_win(house, oven, realistic):
     for model, limits in [
         (house, {"locked": {"height": 5}}),
         (house, {"locked": {"height": 7, "floor": 224}}),
+        (house, {"locked": {"height": 7}, "levels": {"floor": [224]}}),
         (house, {"ranges": {"height": (4, 5)}}),
         (house, {"levels": {"height": [5, 6]}}),
         (house, {"steps": {"height": 2}}),

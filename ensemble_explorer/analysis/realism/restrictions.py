@@ -10,8 +10,9 @@ from ...model.features import Feature, Point, Value
 from ...model.relations import Relation
 from .binding import Binding
 from .cohort import Cohort, cohort_of
+from .discovery import find_laws
 from .forks import tree_model
-from .laws import Combinations, Law
+from .laws import Combinations, Law, Linear
 from .per_table import per_table
 from .plausibility import classifier_of
 
@@ -58,24 +59,32 @@ def restrictions_for(model: Model, limits: Constraints, start: Point) -> Restric
     if binding.tables:
         judge = per_table(model, "law judges", lambda: _judges(model.features))
         judges.append((judge(tuple(binding.tables)), -0.5))
-    ranges = dict(cohort.ranges) if cohort else {}
-    for name in ranges.keys() & binding.values.keys():
-        # The cohort's ends may be float32 copies of fixed values.
-        values = binding.values[name].values
-        low, high = (min(values, key=lambda value: abs(value - end)) for end in ranges[name])
-        ranges[name] = low, high
-    for law, _ in binding.linear if cohort else ():
-        # A feature must be able to follow one that the user has given a range or levels.
-        if any(name in limits.ranges or name in limits.levels for name in law.features):
-            ranges = {name: ends for name, ends in ranges.items() if name not in law.features}
+    ranges = _ranges(model, limits, binding, cohort) if cohort else {}
     return Restrictions(
         values={name: law.values for name, law in binding.values.items()},
         steps={name: law.step for name, law in binding.steps.items()},
         ranges=ranges,
         relations=[relation for _, relations in binding.linear for relation in relations],
         judges=judges,
-        cohort=cohort,
+        cohort=cohort if ranges else None,
     )
+
+
+def _ranges(
+    model: Model, limits: Constraints, binding: Binding, cohort: Cohort
+) -> dict[str, tuple[float, float]]:
+    """The cohort's ranges, but for features that must follow one that the user set elsewhere."""
+    ranges, chosen = dict(cohort.ranges), {*limits.ranges, *limits.levels}
+    for law in find_laws(model):
+        leaders = binding.freed | chosen if isinstance(law, Linear) else binding.freed
+        for name in () if leaders.isdisjoint(law.features) else law.features:
+            ranges.pop(name, None)
+    for name in ranges.keys() & binding.values.keys():
+        # The cohort's ends may be float32 copies of fixed values.
+        values = binding.values[name].values
+        low, high = (min(values, key=lambda value: abs(value - end)) for end in ranges[name])
+        ranges[name] = low, high
+    return ranges
 
 
 def broken_laws(model: Model, limits: Constraints, start: Point, point: Point) -> list[Law]:
