@@ -108,6 +108,30 @@ class Visit:
         expect(self.page.locator("[data-busy=true]")).to_have_count(0)
         self.page.evaluate(frames)
 
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def slider(self, name):
+        return self.page.get_by_role("slider", name=name, exact=True)
+
+    def press(self, name):
+        self.button(name).click()
+        self.settle()
+
+    def enter(self, label, text):
+        field = self.page.get_by_label(label, exact=True)
+        field.fill(text)
+        field.press("Enter")
+        self.settle()
+
+    def slow_double_click(self, first, second):
+        """A double click whose second half comes after the page has answered the first."""
+        for count, target in enumerate((first, second), 1):
+            target.hover()
+            self.page.mouse.down(click_count=count)
+            self.page.mouse.up(click_count=count)
+            self.settle()
+
     def drag(self, track, start, end):
         """Drag along an element, between two shares of its width."""
         area = track.bounding_box()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from ensemble_explorer.model.features import Feature
+from ensemble_explorer.model.steps import multiples_of
 from ensemble_explorer.plots.axis import Axis
 from ensemble_explorer.plots.profile import bar_heights
 
@@ -61,3 +62,13 @@ def test_months_and_weekdays_run_in_the_calendars_order():
     for wanted in (calendar.month_name[1:], calendar.day_abbr[:], ["mar", "may", "oct", "unknown"]):
         axis = Axis(Feature("a", levels=tuple(sorted(wanted))), False)
         assert sorted(wanted, key=axis.position) == wanted
+
+
+def test_a_slider_with_steps_stops_only_on_their_multiples():
+    axis, steps = Axis(FEATURES["plain"], False), multiples_of(0.1, False)
+    for at in np.linspace(0, 1, 50):
+        value = axis.stepped(1.0, at, None, steps)
+        assert value == round(value, 1) and 0.3 <= value <= 37.5
+    moves = {"ArrowRight": 1.3, "ArrowLeft": 1.2, "Home": 0.3, "End": 37.5}
+    assert {key: axis.stepped(1.234, None, key, steps) for key in moves} == moves
+    assert axis.stepped(1.2, None, "ArrowRight", steps) == 1.3

@@ -28,29 +28,13 @@ BARS = """() => {
 }"""
 
 
-def press(tab, name):
-    tab.page.get_by_role("button", name=name, exact=True).click()
-    tab.settle()
-
-
-def enter(tab, label, text):
-    field = tab.page.get_by_label(label, exact=True)
-    field.fill(text)
-    field.press("Enter")
-    tab.settle()
-
-
-def slider(tab, name):
-    return tab.page.get_by_role("slider", name=name, exact=True)
-
-
 def shown_prediction(tab):
     return tab.page.get_by_label("Prediction", exact=True)
 
 
 def drawn_heights(tab, name, shares):
     """How far above its chart's floor the bar at each share of the width reaches."""
-    area, bars = slider(tab, name).bounding_box(), np.array(tab.page.evaluate(BARS))
+    area, bars = tab.slider(name).bounding_box(), np.array(tab.page.evaluate(BARS))
     floor = area["y"] + area["height"]
     bars = bars[(bars[:, 2] > area["y"] - 2) & (bars[:, 2] < floor)]
     xs = area["x"] + area["width"] * np.array(shares)
@@ -64,7 +48,7 @@ def test_drag_lock_limit_search_apply(visit):
     tab = visit(lambda: ee.explore(model))
     page, state, output = tab.page, tab.view.state, model.output_info[0]
 
-    tab.drag(slider(tab, "x0"), 0.5, 0.95)
+    tab.drag(tab.slider("x0"), 0.5, 0.95)
     assert state.point["x0"] == 5
     expect(shown_prediction(tab)).to_have_text(output.format(model.predict(state.point)[0]))
     truth = model.predict([state.point | {"x1": value} for value in range(6)])
@@ -73,46 +57,46 @@ def test_drag_lock_limit_search_apply(visit):
     assert slope > 0
     assert heights == pytest.approx(slope * truth + floor, abs=1)
 
-    press(tab, "Lock x0")
-    tab.drag(slider(tab, "x0"), 0.95, 0.1)
+    tab.press("Lock x0")
+    tab.drag(tab.slider("x0"), 0.95, 0.1)
     assert state.point["x0"] == 5
 
-    press(tab, "Limit x1")
-    enter(tab, "At least", "2")
-    tab.drag(slider(tab, "Upper limit of x1"), 0.5, -5)
+    tab.press("Limit x1")
+    tab.enter("At least", "2")
+    tab.drag(tab.slider("Upper limit of x1"), 0.5, -5)
     low, high = state.constraints.ranges["x1"]
     assert 2 == low <= high < 5
-    press(tab, "Limit c0")
+    tab.press("Limit c0")
     page.get_by_role("checkbox", name="a", exact=True).uncheck()
     page.keyboard.press("Escape")
     page.get_by_label("Stay realistic").uncheck()
 
     allowed = rows[(rows.x0 == 5) & rows.x1.between(low, high) & (rows.c0 != "a")]
     best, result = model.predict(allowed).max(), page.get_by_label("Result", exact=True)
-    press(tab, "Highest")
+    tab.press("Highest")
     expect(result).to_contain_text("Proven best", timeout=120_000)
     expect(result).to_contain_text(output.format(best))
     expect(result.get_by_label("Search again without")).to_have_count(len(state.result.changes))
-    press(tab, "Apply")
+    tab.press("Apply")
     assert state.prediction == pytest.approx(best)
     expect(shown_prediction(tab)).to_have_text(output.format(best))
-    press(tab, "Undo")
+    tab.press("Undo")
     assert state.prediction < best
 
-    press(tab, "Fewer changes")
+    tab.press("Fewer changes")
     expect(page.locator(".variant").first).to_contain_text("1 change")
-    press(tab, "Reach a target")
-    enter(tab, "Target", str(best + 0.01))
+    tab.press("Reach a target")
+    tab.enter("Target", str(best + 0.01))
     expect(result).to_contain_text("Out of reach")
     expect(result).to_contain_text("would help most")
-    press(tab, "Reset")
+    tab.press("Reset")
     expect(result).to_contain_text("Out of date")
-    enter(tab, "Target", str(best - 0.01))
+    tab.enter("Target", str(best - 0.01))
     expect(result).to_contain_text("Proven smallest change")
-    press(tab, "Apply")
+    tab.press("Apply")
     assert state.prediction >= best - 0.01
-    press(tab, "Lock all")
-    press(tab, "Lock x1")
+    tab.press("Lock all")
+    tab.press("Lock x1")
     assert state.locked == set(model.names) - {"x1"}
 
 
@@ -123,47 +107,47 @@ def test_typing_keys_hovering_and_refusals(visit):
     expect(page.get_by_text(model.notes[0])).to_be_visible()
     expect(page.get_by_text("Typical", exact=True)).to_be_visible()
 
-    enter(tab, "Value of Cement", "9000")
+    tab.enter("Value of Cement", "9000")
     expect(page.get_by_text("Outside the data", exact=True)).to_be_visible()
-    enter(tab, "Value of Cement", "plenty")
+    tab.enter("Value of Cement", "plenty")
     expect(page.get_by_role("alert")).to_contain_text("needs a number")
     expect(page.get_by_label("Value of Cement")).to_have_value("9000")
-    enter(tab, "Value of Cement", "")
-    press(tab, "Lock Cement")
+    tab.enter("Value of Cement", "")
+    tab.press("Lock Cement")
     assert math.isnan(state.constraints.locked["cement"])
 
-    slider(tab, "Age").press("End")
-    slider(tab, "Age").press("ArrowLeft")
+    tab.slider("Age").press("End")
+    tab.slider("Age").press("ArrowLeft")
     tab.settle()
     age = model.feature("age")
     assert age.segment(state.point["age"]) == age.segment(age.high) - 1
 
-    slider(tab, "Water").hover(position={"x": 1, "y": 40})
+    tab.slider("Water").hover(position={"x": 1, "y": 40})
     there = model.predict(state.point | {"water": model.feature("water").low})[0]
     expect(page.get_by_role("tooltip")).to_contain_text(model.output_info[0].format(there))
-    press(tab, "Hide Water")
-    expect(slider(tab, "Water")).to_have_count(0)
+    tab.press("Hide Water")
+    expect(tab.slider("Water")).to_have_count(0)
     page.get_by_label("Show a hidden input").select_option("all")
     page.get_by_label("Find an input").fill("AGGREG")
     expect(page.locator(".card")).to_have_count(2)
-    press(tab, "Average")
+    tab.press("Average")
     expect(page.locator(".average")).to_have_count(2)
 
-    press(tab, "More limits")
-    enter(tab, "Relation between inputs", "water <= 0.5 * slug")
+    tab.press("More limits")
+    tab.enter("Relation between inputs", "water <= 0.5 * slug")
     expect(page.get_by_role("alert")).to_contain_text("did you mean 'slag'")
-    enter(tab, "Relation between inputs", "water <= 2 * slag")
+    tab.enter("Relation between inputs", "water <= 2 * slag")
     assert state.constraints.relations == ("water <= 2 * slag",)
 
     tab.run(lambda: state.move("fine_aggregate", 700))
     expect(page.get_by_label("Value of Fine aggregate")).to_have_value("700")
-    slider(tab, "Fine aggregate").dblclick()
+    tab.slider("Fine aggregate").dblclick()
     expect(page.get_by_role("button", name="Rules", exact=True)).to_have_attribute(
         "aria-current", "page"
     )
     assert state.step.feature == "fine_aggregate"
     for name in ("Explain", "Two inputs", "Why this value", "Similar rows", "Scenarios", "Inputs"):
-        press(tab, name)
+        tab.press(name)
         expect(shown_prediction(tab)).to_be_in_viewport()
     expect(page.locator(".card")).to_have_count(2)
 
@@ -188,7 +172,7 @@ def test_hostile_names_stay_text_and_two_explorers_stay_apart(visit):
     page, before = tab.page, first[0].state.point
     for name in names:
         expect(page.get_by_role("heading", name=name, level=3, exact=True)).to_have_count(2)
-    slider(tab, "$$x$$").last.tap(position={"x": 2, "y": 20})
+    tab.slider("$$x$$").last.tap(position={"x": 2, "y": 20})
     tab.settle()
     assert first[1].point["$$x$$"] < features[1].cuts[0]
     assert first[0].state.point == before
@@ -202,24 +186,24 @@ def test_a_wide_model_scrolls_stays_live_in_a_long_search_and_fills_a_wall(visit
     tab = visit(lambda: ee.explore(model), color_scheme="dark")
     page = tab.page
     page.get_by_label("Order of inputs").select_option(label="In model order")
-    expect(slider(tab, "x11")).to_be_in_viewport(ratio=1)
+    expect(tab.slider("x11")).to_be_in_viewport(ratio=1)
     assert page.locator(".card").count() <= 18
     expect(page.locator("header.bar")).to_have_css("background-color", "rgb(26, 32, 42)")
-    press(tab, "Use the light theme")
+    tab.press("Use the light theme")
     expect(page.locator("header.bar")).to_have_css("background-color", "rgb(255, 255, 255)")
 
     page.mouse.move(500, 500)
     page.mouse.wheel(0, 100_000)
-    expect(slider(tab, "c0")).to_be_in_viewport(ratio=1)
+    expect(tab.slider("c0")).to_be_in_viewport(ratio=1)
     expect(shown_prediction(tab)).to_be_in_viewport(ratio=1)
 
-    press(tab, "Highest")
+    tab.press("Highest")
     result = page.get_by_label("Result", exact=True)
     expect(result.get_by_role("img")).to_be_visible(timeout=120_000)
     expect(result).to_contain_text("a gap of")
-    tab.drag(slider(tab, "c0"), 0.1, 0.8)
+    tab.drag(tab.slider("c0"), 0.1, 0.8)
     assert tab.view.state.point["c0"] == "d"
-    press(tab, "Cancel")
+    tab.press("Cancel")
     expect(result).to_contain_text("Cancelled")
     found = tab.view.state.result
     assert found.start_prediction < found.prediction < found.bound
@@ -233,7 +217,7 @@ def test_a_closed_tab_stops_its_work_and_is_freed(visit):
     # A function of its own, because Playwright keeps a copy of its callers' variables.
     def come_and_go():
         tab = visit(lambda: ee.explore(random_model(0)))
-        expect(slider(tab, "x0")).to_be_visible()
+        expect(tab.slider("x0")).to_be_visible()
         state = tab.view.state
         state.jobs.run("endless", lambda job: job.cancel.wait(60), print)
         tab.page.close()

@@ -28,25 +28,21 @@ def number(page, label):
     return float(re.search(r"[-+]?[\d.]+", text)[0])
 
 
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
 def test_from_a_bar_to_its_rules_then_drag_lock_hide_and_sort(visit):
     tab = visit(lambda: ee.explore(ee.demo()))
     page, state, cards = tab.page, tab.view.state, tab.page.locator(".rule")
 
     page.get_by_role("slider", name="Cement").hover()
-    button(page, "Rules behind Cement").click()
+    tab.button("Rules behind Cement").click()
     expect(page.get_by_text("exactly the model's step")).to_be_visible()
     expect(cards.first).to_contain_text(re.compile("Cement.*turns o"))
     ends = page.get_by_label(re.compile("^At ")).all_inner_texts()
     before, after = (float(text.split()[0]) for text in ends)
     assert number(page, "switch") == pytest.approx(after - before, abs=0.02)
-    button(page, "Back to the charts").click()
+    tab.button("Back to the charts").click()
     expect(page.locator(".card").first).to_be_visible()
 
-    button(page, "Rules").click()
+    tab.button("Rules").click()
     expect(page.get_by_text("25 rules,")).to_be_visible()
     expect(page.get_by_text(re.compile("on real rows.*on random settings"))).to_be_visible()
     ages, true_counts = cards.get_by_role("slider", name="Age"), set()
@@ -116,26 +112,26 @@ def test_alone_with_odd_names_by_keyboard_through_every_rule(visit, monkeypatch)
     expect(handle).to_be_focused()
     assert view.state.point["$$x$$"] == model.feature("$$x$$").low
     assert page.locator(".rule:not(.true)").count() > 0
-    button(page, "Sort again from here").press("Enter")
+    tab.button("Sort again from here").press("Enter")
     expect(page.locator(".rule:not(.true)")).to_have_count(0)
 
-    button(page, "Advanced").click()
+    tab.button("Advanced").click()
     page.get_by_label("Impact").fill("0.4")
     page.keyboard.press("Enter")
     expect(page.get_by_text("typically")).to_be_visible()
     assert len(view.options.rules) == len(ee.extract_rules(model, impact=0.4))
 
-    button(page, "Compare sizes").click()
+    tab.button("Compare sizes").click()
     page.wait_for_function("[...Bokeh.index.all_views()].filter((v) => v.repainted).length == 2")
-    button(page, "Hide the plot").click()
+    tab.button("Hide the plot").click()
 
     monkeypatch.setattr(
         rule_state, "extract_rules", lambda *_, cancel, **__: cancel.wait(30) and shown
     )
     shown = view.options.rules
-    button(page, "250").click()
-    button(page, "Cancel").click()
-    expect(button(page, "250")).to_have_attribute("aria-pressed", "false")
+    tab.button("250").click()
+    tab.button("Cancel").click()
+    expect(tab.button("250")).to_have_attribute("aria-pressed", "false")
     assert view.state.jobs.wait(10)
     assert view.options.rules is shown
 
