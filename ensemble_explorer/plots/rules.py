@@ -31,7 +31,14 @@ _TOOLTIPS = [
 def plot_rule_fidelity(
     source: Model | RuleSet | Iterable[RuleSet], rows: Any = None, *, output: Hashable | None = None
 ) -> hv.Overlay:
-    """`rule_fidelity` as a plot: the normalised mean deviation against the number of rules."""
+    """`rule_fidelity` as a plot: the normalised mean deviation against the number of rules.
+
+    Examples
+    --------
+    >>> rules = ee.extract_rules(ee.demo(), impact=0.5)
+    >>> type(ee.plot_rule_fidelity(rules)).__name__
+    'Overlay'
+    """
     prepare_notebook()
     plot = fidelity_plot(rule_fidelity(source, rows, output=output))
     return plot.opts(backend="bokeh", width=760, height=340)

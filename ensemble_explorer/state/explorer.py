@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import param
+from param.parameterized import batch_call_watchers
 
 from ..analysis.realism.judge import Realism, realism_of
 from ..model.constraints import Constraints
@@ -300,13 +301,12 @@ class ExplorerState(param.Parameterized):
     def remember(self, key: str, owner: param.Parameterized, *names: str) -> None:
         """Tie some of a view's parameters, which hold JSON values, to ``preferences[key]``."""
 
-        def restore(*_: object) -> None:
+        def restore(*events: param.parameterized.Event) -> None:
             stored = self.preferences.get(key, {})
+            if events and events[0].old.get(key, {}) == stored:
+                return
             # A link may be for another model, and declared bounds refuse what does not fit.
-            with (
-                suppress(ValueError, TypeError, KeyError),
-                param.parameterized.batch_call_watchers(owner),
-            ):
+            with batch_call_watchers(owner), suppress(ValueError, TypeError):
                 for name in names:
                     if name in stored:
                         setattr(owner, name, stored[name])

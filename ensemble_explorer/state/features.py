@@ -5,6 +5,7 @@ import param
 from numpy.typing import NDArray
 from param.parameters import NoNone
 
+from ..analysis.importance import importance
 from ..analysis.partial import segment_averages
 from ..model.features import Point
 from ..plots.axis import axis_of
@@ -14,7 +15,12 @@ from ..support.numbers import Floats
 from .explorer import ExplorerState, Step
 
 MOST_LANES = 4
-ORDERS = {"By influence": "influence", "By name": "name", "In model order": "model"}
+ORDERS = {
+    "By influence": "influence",
+    "By importance": "importance",
+    "By name": "name",
+    "In model order": "model",
+}
 
 
 class FeatureState(param.Parameterized):
@@ -25,6 +31,7 @@ class FeatureState(param.Parameterized):
     query = param.String("", doc="Only features whose name holds this text are shown.")
     show_average = param.Boolean(False, doc="Whether partial dependence is laid over the bars.")
     averages = param.Array(None, doc="The partial dependence, once it is computed.")
+    weighed = param.List(item_type=str, doc="The features by `importance`, once that is known.")
 
     def __init__(self, explorer: ExplorerState) -> None:
         super().__init__(explorer=explorer)
@@ -33,6 +40,8 @@ class FeatureState(param.Parameterized):
         self._ranking: list[int] | None = None
         self._scales: dict[int, Scale] = {}
         self._result_row = explorer.row
+        if explorer.model.data is None:
+            self.param.order.objects = {k: v for k, v in ORDERS.items() if v != "importance"}
         explorer.remember("features", self, "order", "show_average")
 
     @property
@@ -86,6 +95,16 @@ class FeatureState(param.Parameterized):
             self.sort_again()
 
     @param.depends("explorer.output", "order", watch=True)
+    def _weigh(self) -> None:
+        if self.order == "importance":
+            model, output = self.explorer.model, self.explorer.output
+            self.explorer.jobs.run(
+                "importance",
+                lambda _: importance(model, output=output).order,
+                lambda names: self.param.update(weighed=list(names)),
+            )
+
+    @param.depends("explorer.output", "order", "weighed", watch=True)
     def sort_again(self) -> None:
         """Order the features as they stand at the current point."""
         self._ranking = None
@@ -96,6 +115,8 @@ class FeatureState(param.Parameterized):
             return sorted(range(len(features)), key=lambda i: features[i].title.casefold())
         if self.order == "model":
             return list(range(len(features)))
+        if self.order == "importance" and self.weighed:
+            return [self.explorer.model.feature_index(name) for name in self.weighed]
         swing = (self.profile.highs - self.profile.lows)[:, self.explorer.output_index]
         # Rounded, so that equals are not shuffled by the noise of their sums.
         order = np.argsort(-np.round(swing / (swing.max() or 1), 9), kind="stable").tolist()

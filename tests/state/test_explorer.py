@@ -135,3 +135,34 @@ def test_the_scale_holds_every_bar(state):
         (scale,) = options.scales(may_shrink=row % 2 == 0).values()
         bars = ee.local_dependence(state.model, state.point).dropna(subset="value").prediction
         assert scale.low < bars.min() <= bars.max() <= scale.high
+
+
+def test_cards_can_be_in_order_of_importance_over_the_data(state):
+    options = FeatureState(state)
+    options.order = "importance"
+    assert state.jobs.wait(60)
+    assert [state.model.names[i] for i in options.shown()] == list(ee.importance(state.model).order)
+    assert "importance" not in FeatureState(ee.ExplorerState(random_model(1))).param.order.objects
+
+
+def test_a_view_takes_from_a_link_only_the_settings_that_fit(state):
+    options = FeatureState(state)
+    for stored in 7, {"order": "at random"}, {"order": ["name"]}, {"show_average": "yes"}:
+        state.preferences = {"features": stored}
+        assert (options.order, options.show_average) == ("influence", False)
+    state.preferences = {"features": {"order": "name"}}
+    assert options.order == FeatureState(state).order == "name"
+
+
+def test_undo_brings_back_a_removed_scenario_and_never_costs_a_kept_one(state):
+    state.move("x0", 0.5)
+    for name in "ABC":
+        state.keep(name)
+    state.remove("B")
+    state.keep("D")
+    while state.can_undo:
+        state.undo()
+    assert [scenario.name for scenario in state.scenarios] == list("ABCD")
+    state.redo()
+    state.redo()
+    assert [scenario.name for scenario in state.scenarios] == list("ACD")

@@ -47,7 +47,7 @@ def test_visitors_and_the_process_have_limits_and_closing_frees_them():
         for key in range(JOBS_PER_VISITOR + 2):
             jobs.run(str(key), until_cancelled(started), heard.append)
         assert all(started.acquire(timeout=30) for _ in range(expected))
-        assert not started.acquire(timeout=0.02)
+        assert not started.acquire(blocking=False)
 
     free = JOBS_PER_PROCESS
     for jobs in visitors:

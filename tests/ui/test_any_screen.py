@@ -12,7 +12,8 @@ from tests.rules.test_fitting import small_samples  # noqa: F401
 pytestmark = pytest.mark.browser
 
 # What can be seen of each control, within the scrolling areas around it.
-SEEN = """(all) => all.filter((e) => e.checkVisibility({visibilityProperty: true})).map((element) => {
+SEEN = """(all) => all
+.filter((e) => e.checkVisibility({visibilityProperty: true})).map((element) => {
   let {left, top, right, bottom} = element.getBoundingClientRect()
   for (let e = element.parentElement; e; e = e.parentElement) {
     if (getComputedStyle(e).overflowY === "visible") continue
@@ -59,6 +60,7 @@ def test_by_touch_on_a_phone_and_at_every_width(visit):
             expect(page.locator(drawn).first).to_be_visible()
             page.locator(".column").evaluate("e => e.scrollTo(0, e.scrollHeight)")
             tab.settle()
+            tab.settle()  # A new width can change the height too, which is a second message.
             assert_nothing_overlaps(page, width)
             for always in tab.button("Highest"), page.get_by_label("Prediction", exact=True):
                 expect(always).to_be_in_viewport(ratio=1)

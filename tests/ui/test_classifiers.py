@@ -75,6 +75,7 @@ def test_flags_months_waterfall_rules_and_steps(visit):
     track = tab.slider("x0")
     track.dblclick(position={"x": track.bounding_box()["width"] - 5, "y": 40})
     expect(page.get_by_text("exactly the model's step")).to_be_visible()
+    expect(page.locator(".rule").first).to_contain_text("turns o")
     assert state.step == ("x0", 0, 5)
     change = chance(state.point) - chance(before)
     assert sum(numbers(page.locator(".effect b"))) == pytest.approx(change, abs=0.3)

@@ -226,9 +226,8 @@ def test_a_closed_tab_stops_its_work_and_is_freed(visit):
         return weakref.ref(state)
 
     gone = come_and_go()
-    for _ in range(20):
+    deadline = time.monotonic() + 60  # The server lets go of a session a moment after it ends.
+    while gone() is not None:
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
         gc.collect()
-        if gone() is None:
-            break
-        time.sleep(0.2)
-    assert gone() is None
