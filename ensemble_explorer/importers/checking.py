@@ -17,6 +17,7 @@ from ..support.numbers import Floats
 from .imported import Imported, first_line
 
 _ROWS = 500
+_MOST_LEAVES = 200_000  # A small model is checked on more real rows.
 _FLOAT32 = np.finfo(np.float32)
 
 
@@ -35,6 +36,8 @@ def check_real_rows(imported: Imported, rows: pd.DataFrame) -> None:
     """As `check_thresholds`, for rows that have the imported model's features, in order."""
     if imported.predict is None:
         return
+    most = max(_ROWS, _MOST_LEAVES // max(imported.model.n_trees, 1))
+    rows = rows.iloc[:: -(-len(rows) // most)]
     columns, is_finite = {}, np.ones(len(rows), np.bool_)
     for feature, (_, column) in zip(imported.model.features, rows.items(), strict=True):
         if feature.levels:

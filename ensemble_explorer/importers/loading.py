@@ -1,7 +1,6 @@
 """`load`: from whatever a user has to a model in their own terms."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -11,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ..data.descriptions import describe
-from ..data.recipes import restore
+from ..data.recipes import remembered_options, restore
 from ..data.tables import read_table
 from ..model.ensemble import Model
 from ..model.sparse import dense_table, is_sparse
@@ -88,9 +87,10 @@ def load(
             imported = read_object(source, rows.peek)
         advance(0.2)
         check_thresholds(imported)
-        if imported.recipe is not None:
-            restored = restore(imported.model, imported.recipe)
+        if (recipe := imported.recipe) is not None:
+            restored = restore(imported.model, recipe)
             imported = replace(imported, model=restored, named=True, borrowed=(), predict=None)
+            rows = replace(rows, options={**remembered_options(recipe), **rows.options})
         if data is None:
             model = source if isinstance(source, Model) else without_table(imported)
             model = with_target(model, target)
@@ -101,15 +101,17 @@ def load(
 
 def _with_rows(imported: Imported, rows: _Rows, target: str | None) -> Model:
     if imported.underscored and any("_" in name for name in imported.model.names):
-        with suppress(DataError):  # The file may be readable only with the model's labels.
-            imported = with_spaces(imported, rows.as_read.columns)
+        imported = with_spaces(imported, rows.as_read.columns)
     table = rows.table_for(imported.model)
     has_gaps = is_sparse(rows.data) and not _stores_zeros(rows.data)
     model = with_table(imported, table, target, is_sparse=has_gaps)
     if is_sparse(rows.data):
         check_sparse_rows(imported, model, rows.data)
-    if model.target not in table.columns:  # New cases have no outcomes yet.
-        model = replace(model, target=None)
+    model = replace(
+        model,
+        target=model.target if model.target in table else None,  # New cases have no outcomes yet.
+        notes=tuple(dict.fromkeys([*model.notes, *table.attrs.get("notes", ())])),
+    )
     model = with_target(with_checked_scales(model), target)
     for name in imported.borrowed:
         model = with_checked_codes(model, name)
@@ -132,7 +134,8 @@ class _Rows:
     def as_read(self) -> pd.DataFrame:
         data = self.data
         if isinstance(data, str | PathLike):
-            return read_table(data, **self.options)
+            # Questions and warnings wait for the reading that knows the model.
+            return read_table(data, **{**self.options, "strict": False})
         if is_sparse(data):
             return dense_table(data, 0.0).rename(columns=str)
         try:
@@ -156,7 +159,5 @@ class _Rows:
         if isinstance(self.data, str | PathLike):
             # A file's "None" or "007" is a label if the model says so.
             originals = [f for f in expected_originals(model) if f.name != self.target]
-            features = [*model.features, *originals]
-            if any(isinstance(level, str) for feature in features for level in feature.levels[:1]):
-                return read_table(self.data, features=features, **self.options)
+            return read_table(self.data, features=[*model.features, *originals], **self.options)
         return self.as_read

@@ -58,14 +58,13 @@ def test_splits_on_one_feature_may_differ_in_how_they_treat_zero():
 
 
 def test_an_estimator_keeps_its_class_names_and_best_round():
-    labels = classes(y, 3).map({0: "low", 1: "mid", 2: "high"})
+    labels = classes(y, 3)
     estimator = lgb.LGBMClassifier(n_estimators=60, learning_rate=0.6, **QUIET)
+    estimator.fit(X, labels.map({0: "low", 1: "mid", 2: "high"}))
+    assert ee.load(estimator).outputs == ("high", "low", "mid")
     stop = lgb.early_stopping(2, verbose=False)
-    estimator.fit(
-        X[:200], labels[:200], eval_X=(X[200:],), eval_y=(labels[200:],), callbacks=[stop]
-    )
+    estimator.fit(X[:200], labels[:200], eval_X=X[200:], eval_y=labels[200:], callbacks=[stop])
     model = ee.load(estimator)
-    assert model.outputs == ("high", "low", "mid")
     assert model.n_trees == 3 * estimator.best_iteration_ < 180
     assert_same(model, estimator, X)
 

@@ -1,13 +1,12 @@
 """LightGBM saves a list of labels per pandas category column, but not which column it was."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from ...model.features import Value
-from ...support.errors import DataError, ModelError
+from ...support.errors import ModelError
 from ...support.numbers import Floats
 from ..columns import label_key, named_columns
 from ..imported import Peek, checked_count, damaged
@@ -35,9 +34,7 @@ def labels_by_feature(
     if not all(isinstance(label, str | int | float) for labels in lists for label in labels):
         raise damaged("its labels are unreadable")
     checked_count(len(lists) * len(names), "pairs of categories and features", _MAX_PAIRINGS)
-    columns: dict[str, pd.Series] = {}
-    with suppress(DataError):  # The file may be readable only with these labels.
-        columns = named_columns(names, peek())
+    columns = named_columns(names, peek())
     fits = np.column_stack(
         [_fits(lists, info, columns.get(name)) for name, info in zip(names, infos, strict=True)]
     )

@@ -39,10 +39,16 @@ def with_checked_scales(model: Model) -> Model:
         segments, numbers = feature.segments(data[feature.name]), numbers[np.isfinite(numbers)]
         possible = min(feature.n_values, len(np.unique(numbers)))
         occupied = _occupied(feature, segments)
-        is_far = _is_far(feature, numbers)
-        if is_far or (occupied < _POORLY_FILLED * possible and _starves(model, index, segments)):
+        is_far, is_hardly_filled = (
+            _is_far(feature, numbers),
+            occupied <= max(1, _HARDLY_FILLED * possible),
+        )
+        # A part of the training table fills few segments too, but lies among the thresholds.
+        is_beside = np.isin(segments, (0, feature.n_values - 1)).mean() > 1 / 4
+        is_odd = occupied < _POORLY_FILLED * possible and (is_beside or is_hardly_filled)
+        if is_far or (is_odd and _starves(model, index, segments)):
             strays.append(feature)
-            n_clear += is_far or occupied <= max(1, _HARDLY_FILLED * possible)
+            n_clear += is_far or is_hardly_filled
     if not strays:
         return model
     first = strays[0]
