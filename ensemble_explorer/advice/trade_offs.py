@@ -22,9 +22,10 @@ from ..search.links import just_past, linked_outputs
 from ..search.obstacles import conflict_in
 from ..search.options import Run, RunOptions, running
 from ..search.progress import Progress
-from ..search.results import SearchResult, Status, plain_values
+from ..search.results import SearchResult, Status
 from ..search.solving import search
 from ..search.worst_case import guaranteed_prediction
+from ..support.accounts import plain
 from ..support.errors import ConstraintError
 from ..support.numbers import round_numbers
 from .estimating import expected_at
@@ -88,7 +89,7 @@ class Front(Sequence[SearchResult]):
             for found, values in zip(self.results, self.values, strict=True)
         ]
         entries = {"goals": self.goals, "status": self.status, "complete": self.complete}
-        return plain_values(entries | {"points": points})
+        return plain(entries | {"points": points})
 
     def summary(self) -> str:
         """What the front spans and how sure it is, in plain sentences."""

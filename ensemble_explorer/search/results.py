@@ -1,7 +1,6 @@
 """What a search found, in the user's terms."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -14,12 +13,13 @@ from ..analysis.realism.judge import realism_of
 from ..analysis.realism.restrictions import restrictions_for
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
-from ..model.features import Point, Value, is_missing, same_value
+from ..model.features import Point, Value, same_value
 from ..model.outcomes import outcomes_of
 from ..model.outputs import Output
 from ..model.query import Goal, Query
 from ..model.refining import with_cuts
 from ..model.tolerances import tolerance_cuts
+from ..support.accounts import plain
 from .compile.formulation import Formulation
 from .leeway import Leeway, find_leeway
 
@@ -229,7 +229,7 @@ class SearchResult:
                 "fewest_changes": self.fewest_changes,
                 "blocker": blocker,
             }
-        return plain_values(entries)
+        return plain(entries)
 
     def _repr_html_(self) -> str:
         from ..wording.searches import result_html
@@ -244,15 +244,3 @@ def result_at(
     prediction = model.predict(point).item(model.output_index(query.output))
     objective = query.value_at(model, point, prediction)
     return SearchResult(point, prediction, math.nan, status, model, query, seconds, objective)
-
-
-def plain_values(value: Any) -> Any:
-    """Values for strict JSON: missing values and open ends are None."""
-    if isinstance(value, Mapping):
-        return {key: plain_values(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain_values(entry) for entry in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    if is_missing(value) or value in (math.inf, -math.inf):
-        return None
-    return value if isinstance(value, str | int | float) else str(value)

@@ -17,6 +17,7 @@ from .options import Run, RunOptions, running
 from .progress import Progress
 from .results import SearchResult
 from .robust import find_robust
+from .runtime.checkpoints import set_aside_first_format
 from .verifying import verify
 
 
@@ -52,6 +53,8 @@ def solve(model: Model, query: Query, **options: Unpack[RunOptions]) -> SearchRe
     if query.against or query.basis != "model":
         raise ConstraintError("solve asks the model one thing; give this query to ee.answer.")
     with running(**options) as run:
+        if query.limits.realistic and (checkpoint := options.get("checkpoint")):
+            set_aside_first_format(checkpoint)
         found = search(model, query.checked(model), run)
         if found.status == "infeasible" and query.has_target:
             found = explained_miss(found, run, search)

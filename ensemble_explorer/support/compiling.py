@@ -10,6 +10,7 @@ from typing import Any
 
 from numba import njit, types
 from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 type Kernel = Callable[..., Any]
 
@@ -59,6 +60,11 @@ class _Cache(caching.FunctionCache):
     def __init__(self, function: Kernel) -> None:
         super().__init__(function)
         self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, _sources_digest())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first load all that it needs to compile, a fifth of a second per command.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 def _compile(function: Kernel, **options: Any) -> Kernel:

@@ -220,6 +220,40 @@ def test_bad_input_gets_one_line_and_changes_no_file(command, files, line, cause
     assert kept == {path.name: path.read_bytes() for path in files.folder.iterdir()}
 
 
+@pytest.mark.parametrize("wish", ["--at-most 6", "--at-least 7 --at-most 8 --price x,y=2"])
+def test_a_saved_target_runs_again_from_the_file_alone(command, wish):
+    first = command(f"counterfactual MODEL --row 800 {wish} --save-scenario s.json --json")
+    again = command("counterfactual MODEL --scenario s.json --json")
+    assert first["changes"] and first | {"seconds": 0} == again | {"seconds": 0}
+
+
+def test_the_cheapest_setting_in_steps_is_that_of_the_table(command, files):
+    line = "optimize MODEL --min --objective cost=2*x+y --at-least 14 --step x,y=2 --row 1 --json"
+    table = files.table.query("gain >= 14 and x % 2 == 0 and y % 2 == 0")
+    assert command(line)["objective"] == (2 * table.x + table.y).min()
+
+
+def test_a_trade_off_lists_the_best_for_each_budget(command, files):
+    front = pd.read_csv(io.StringIO(command("trade-off MODEL --min x+y --max prediction --csv")))
+    best = files.table.groupby(files.table.x + files.table.y).gain.max().cummax().drop_duplicates()
+    assert front["x+y"].tolist() == best.index.tolist()
+    assert front["prediction"].tolist() == pytest.approx(best.tolist())
+
+
+def test_a_spread_gives_the_extremes_of_the_neighbouring_rows(command, files):
+    seen = command("spread MODEL --row 1 --set x=2 --tolerance x=1 --json")
+    rows = files.table[
+        (changes_from(files.table.assign(x=0), 1) == 0) & files.table.x.between(1, 3)
+    ]
+    assert [seen["low"], seen["high"]] == pytest.approx([rows.gain.min(), rows.gain.max()])
+
+
+def test_a_recommendation_expects_what_estimate_gives_there(command):
+    found = command("recommend concrete --lock age=28 --save-scenario s.json --json")
+    there = command("estimate concrete --scenario s.json --json")
+    assert there["low"] < found["expected"]["value"] < there["high"]
+
+
 def test_ctrl_c_prints_the_best_so_far_and_leaves_a_checkpoint(tmp_path):
     rng = np.random.default_rng(0)
     noise = xgboost.DMatrix(rng.random((1000, 40)), rng.random(1000))
@@ -240,7 +274,8 @@ def test_ctrl_c_prints_the_best_so_far_and_leaves_a_checkpoint(tmp_path):
         found = json.loads(process.communicate()[0])
     assert process.returncode == 130
     assert found["status"] == "cancelled"
-    assert found["bound"] > found["prediction"] > 0.5
+    # On a busy machine the signal may come before the first bound does.
+    assert (found["bound"] or np.inf) > found["prediction"] > 0.5
 
 
 def test_a_reader_that_leaves_early_and_an_ascii_terminal_cause_no_traceback():

@@ -35,10 +35,41 @@ PLAN = ee.Scenario(
     goal="min",
 ).checked(MODEL)
 PLAIN = ee.Scenario("Plain", {"x0": 0, "x1": 5, "x2": 2, "c0": "d"})
+LINK_V1 = (
+    "eJwNjLEKwzAMRP_lZg1JoIu-onvpYFJTBLIUYrsYjP-9mu543LuJX76ruIF3Qj2zpVu8gl8TlkoG46lJ"
+    "DITLxRp4YmzgjTB28CPiAB-EMyA-WASVIi0eZnTv7eohWVclfD1prEoaWO_1B04gJlw"
+)
 
 
 def test_a_file_of_format_1_still_reads():
     assert ee.load_scenarios(FIXTURE, MODEL) == [PLAN, PLAIN]
+
+
+def test_a_link_of_format_1_still_reads():
+    document = files.parse_link(LINK_V1)
+    assert [one.checked(MODEL) for one in files.scenarios_in(document)] == [PLAIN]
+
+
+def test_a_whole_query_survives_a_file_and_a_link(tmp_path):
+    limits = ee.Constraints(steps={"x0": 0.5}, levels={"x2": [1, 2]}, free=[], lifted=["a law"])
+    query = ee.Query(
+        goal="min",
+        objective="cost = x0 + 2 * (c0 == 'a')",
+        output="y1",
+        at_least=-1,
+        at_most=2,
+        limits=limits,
+        start=PLAN.point,
+        prices={"x0": {"up": 1, "fixed": 2}, "c0": {"a": 3}},
+        tolerances={"x0": "2%", "x2": 0.5},
+        against=("y0", "max"),
+        basis="data",
+    )
+    saved = ee.Scenario("All", PLAIN.point, query=query).checked(MODEL)
+    ee.save_scenarios(tmp_path / "all.json", MODEL, saved)
+    assert ee.load_scenarios(tmp_path / "all.json", MODEL) == [saved]
+    (linked,) = files.scenarios_in(files.parse_link(files.link_text([saved])))
+    assert fitted(linked, MODEL)[0].checked(MODEL) == saved
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -82,7 +113,7 @@ def test_another_model_is_told_everything_that_does_not_fit():
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "format version 2"),
+        ('"version": 1', '"version": 3', "format version 3"),
         ('"ranges"', '"range"', "did you mean 'ranges'"),
         ('"Plain"', '"Gündüz\'s plan"', "Several scenarios are named"),
         ("ensemble-explorer", "other", "not a scenario file"),

@@ -31,3 +31,10 @@ def test_a_stored_checkpoint_resumes_to_the_same_optimum(name, model, question, 
     found = ee.optimize(model, checkpoint=path, **question)
     assert found.status == "optimal"
     assert found.prediction == pytest.approx(optimum, rel=1e-12)
+
+
+def test_a_stored_checkpoint_makes_way_for_a_realistic_search_and_is_kept(tmp_path):
+    model = ee.load(STORED / "one.txt", STORED / "rows.csv")
+    path = shutil.copy(STORED / "plain.npz", tmp_path)
+    ee.optimize(model, ee.Constraints(realistic=True), checkpoint=path, time_limit=0)
+    assert (tmp_path / "plain.npz.v1").read_bytes() == (STORED / "plain.npz").read_bytes()

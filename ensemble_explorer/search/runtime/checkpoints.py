@@ -6,6 +6,7 @@ import logging
 import os
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,20 @@ from .frontier import Frontier
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _DAMAGE = (KeyError, ValueError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+def set_aside_first_format(path: str | os.PathLike[str]) -> None:
+    """Make way for a realistic search: in format 1, it was bounded by another judge of realism."""
+    file = Path(path).expanduser()
+    with suppress(OSError, *_DAMAGE):
+        with file.open("rb") as content, np.lib.npyio.NpzFile(content) as saved:
+            version = int(saved["checkpoint_version"])
+        if version == 1 and not (kept := file.with_name(f"{file.name}.v1")).exists():
+            file.rename(kept)
+            logger.warning("Realism is now judged otherwise: starting again, and keeping %s.", kept)
 
 
 class Checkpoint:
@@ -70,7 +82,8 @@ class Checkpoint:
             return fresh
         try:
             with self._path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
-                self._check_header(int(saved["checkpoint_version"]), str(saved["question"]))
+                version = int(saved["checkpoint_version"])
+                self._check_header(version, str(saved["question"]))
                 domains = saved["domains"].astype(np.uint8).reshape(-1, self._width or 1)
                 partitions = [
                     Partition(domain, float(bound))
@@ -81,6 +94,10 @@ class Checkpoint:
             raise self._refusal("is not a checkpoint, or is damaged") from None
         except OSError as error:
             raise self._refusal(f"cannot be read ({error.strerror})") from None
+        solver = self._problem.relations
+        if version == 1 and solver and any(relation.equal for relation in solver.relations):
+            # Searches of that format could pass over cells in which an equality can hold.
+            partitions = fresh.unfinished()
         if not best.score > fresh.score:
             return Frontier(partitions, fresh.best)
         if not self._problem.allows(best.cell):
@@ -88,7 +105,7 @@ class Checkpoint:
         return Frontier(partitions, best)
 
     def _check_header(self, version: int, question: str) -> None:
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise self._refusal(f"is a checkpoint of format {version}, not {FORMAT_VERSION}")
         if question != self._question:
             raise self._refusal("is the checkpoint of a search with another model, goal or limits")
