@@ -11,7 +11,8 @@ from scipy.special import ndtr
 from ..analysis.similar import similar_rows
 from ..model.outcomes import outcomes_of
 from ..search.leeway import Leeway
-from ..search.results import SearchResult, plain_values
+from ..search.results import SearchResult
+from ..support.accounts import plain
 from ..support.numbers import Floats
 from .estimating import Expected, expected_at
 from .opinion.axes import numbers_at
@@ -167,7 +168,7 @@ class Recommendation(SearchResult):
             entries[key] = (expected := getattr(self, key)) and expected._asdict()
         nearby = {} if self.nearby is None else self.nearby
         entries["nearby"] = [{"row": row, "outcome": outcome} for row, outcome in nearby.items()]
-        return plain_values(entries | {"chance": self.chance, "reason": self.reason})
+        return plain(entries | {"chance": self.chance, "reason": self.reason})
 
     def _repr_html_(self) -> str:
         from ..wording.recommendations import result_html

@@ -58,7 +58,7 @@ def amended_query(saved: Query, point: Point, model: Model, args: Namespace) -> 
         parts["limits"] = _limits(saved.limits, point, model, args)
     readers = {"cost": lambda _, text: _number(text), "price": _price, "tolerance": lambda _, t: t}
     for key in readers.keys() & given.keys():
-        entries = _by_name(f"--{key}", given[key], model.names, readers[key])
+        entries = by_name(f"--{key}", given[key], model.names, readers[key])
         parts[f"{key}s"] = {**(getattr(saved, f"{key}s") or {}), **entries}
     return replace(saved, **parts)
 
@@ -79,8 +79,8 @@ def _limits(saved: Constraints, point: Point, model: Model, args: Namespace) -> 
     for text in args.levels:
         name, labels = _assignment("--levels", text, model.names)
         levels.setdefault(name, []).extend(_labels(model.feature(name), labels))
-    ranges = _by_name("--range", args.range, model.names, _range)
-    outputs = _by_name("--output-range", args.output_range, model.outputs, _range)
+    ranges = by_name("--range", args.range, model.names, _range)
+    outputs = by_name("--output-range", args.output_range, model.outputs, _range)
     return Constraints(
         locked={**saved.locked, **in_place, **locked},
         ranges={**saved.ranges, **ranges},
@@ -94,7 +94,7 @@ def _limits(saved: Constraints, point: Point, model: Model, args: Namespace) -> 
         realistic=saved.realistic or args.realistic,
         steps={
             **saved.steps,
-            **_by_name("--step", args.step, model.names, lambda _, t: _number(t)),
+            **by_name("--step", args.step, model.names, lambda _, t: _number(t)),
         },
         free=[*(saved.free or ()), *_names(args.free, model.names)] if args.free else saved.free,
         lawful=saved.lawful or args.lawful,
@@ -103,10 +103,10 @@ def _limits(saved: Constraints, point: Point, model: Model, args: Namespace) -> 
 
 
 def _values(flag: str, texts: Iterable[str], model: Model) -> Point:
-    return _by_name(flag, texts, model.names, lambda name, text: _value(model.feature(name), text))
+    return by_name(flag, texts, model.names, lambda name, text: _value(model.feature(name), text))
 
 
-def _by_name[T](
+def by_name[T](
     flag: str, texts: Iterable[str], names: Collection[str], parse: Callable[[str, str], T]
 ) -> dict[str, T]:
     given: dict[str, str] = {}

@@ -20,6 +20,8 @@ class ExitCode(IntEnum):
     ANSWERED = 0
     BAD_INPUT = 2
     INFEASIBLE = 3
+    BROKEN = 4
+    UNPROVED = 5
     CANCELLED = 130
 
 

@@ -222,7 +222,7 @@ def test_bad_input_gets_one_line_and_changes_no_file(command, files, line, cause
 
 @pytest.mark.parametrize("wish", ["--at-most 6", "--at-least 7 --at-most 8 --price x,y=2"])
 def test_a_saved_target_runs_again_from_the_file_alone(command, wish):
-    first = command(f"counterfactual MODEL --row 800 {wish} --save-scenario s.json --json")
+    first = command(f"counterfactual MODEL --row 600 {wish} --save-scenario s.json --json")
     again = command("counterfactual MODEL --scenario s.json --json")
     assert first["changes"] and first | {"seconds": 0} == again | {"seconds": 0}
 
@@ -234,10 +234,10 @@ def test_the_cheapest_setting_in_steps_is_that_of_the_table(command, files):
 
 
 def test_a_trade_off_lists_the_best_for_each_budget(command, files):
-    front = pd.read_csv(io.StringIO(command("trade-off MODEL --min x+y --max prediction --csv")))
+    front = pd.read_csv(io.StringIO(command("trade-off MODEL --min x+y --max gain --csv")))
     best = files.table.groupby(files.table.x + files.table.y).gain.max().cummax().drop_duplicates()
     assert front["x+y"].tolist() == best.index.tolist()
-    assert front["prediction"].tolist() == pytest.approx(best.tolist())
+    assert front["gain"].tolist() == pytest.approx(best.tolist())
 
 
 def test_a_spread_gives_the_extremes_of_the_neighbouring_rows(command, files):

@@ -89,14 +89,15 @@ def test_a_time_limit_leaves_a_true_bound(seconds):
 
 def test_cancel_ends_the_search_and_its_threads():
     cancel = threading.Event()
-    outcome = search(ENDLESS, cancel=cancel, on_progress=lambda *_: cancel.set())
+    outcome = search(ENDLESS, cancel=cancel, on_progress=lambda best, _: best and cancel.set())
     assert outcome.status == "cancelled"
     assert outcome.bound > ENDLESS.scores.max() >= outcome.best.score
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("search_")]
 
 
-def interrupt(*_):
-    raise KeyboardInterrupt
+def interrupt(best, _):
+    if best:
+        raise KeyboardInterrupt
 
 
 def test_ctrl_c_returns_the_best_so_far():
@@ -167,9 +168,9 @@ def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
 def test_other_files_are_refused_and_left_alone(tmp_path):
     toy, path = Toy(pause=0), tmp_path / "search.npz"
     saved = (FIXTURES / "checkpoint-1.npz").read_bytes()
-    np.savez(path, checkpoint_version=2, question="")
+    np.savez(path, checkpoint_version=3, question="")
     for content, problem, roots, cause in [
-        (path.read_bytes(), toy, toy.roots(), "format 2"),
+        (path.read_bytes(), toy, toy.roots(), "format 3"),
         (saved, Toy(seed=1), toy.roots(), "another model, goal or limits"),
         (saved, toy, [toy.partition([0])], "another model, goal or limits"),
         (saved[:-30], toy, toy.roots(), "damaged"),

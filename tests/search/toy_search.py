@@ -24,6 +24,7 @@ class Toy:
     log: Path | None = None  # Each task appends its process, its thread and the score it was given.
     fatal: bool = False  # Whether a task kills any process but the one that made the problem.
     home: int = os.getpid()
+    relations = None
 
     @property
     def fingerprint(self):
