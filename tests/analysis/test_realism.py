@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,7 +84,7 @@ def test_the_classifier_leaves_no_sliver_beside_the_models_cuts():
 
 
 def test_learning_is_repeatable(model):
-    first, again = ee.realism_of(model), ee.realism_of(replace(model))
+    first, again = ee.realism_of(model), ee.realism_of(model.with_data(model.data))
     assert first is ee.realism_of(model) and again is not first
     assert (first.classifier.fingerprint, first.cut) == (again.classifier.fingerprint, again.cut)
 
