@@ -120,7 +120,7 @@ class Highs:
         self._constant = _constant(trees)
         self._gains: list[float] = []
         self._binaries: dict[tuple[int, int], int] = defaultdict(lambda: self._variable(0.0))
-        self._rows: list[tuple[dict[int, int], float, float]] = []
+        self._rows: list[tuple[Mapping[int, float], float, float]] = []
         for tree in trees:
             if isinstance(tree, Split):
                 self._rows.append((self._leaves(tree), 1, 1))
@@ -141,6 +141,16 @@ class Highs:
         self._rows.append((left | {goes_left: -1}, -math.inf, 0))
         self._rows.append((right | {goes_left: 1}, -math.inf, 1))
         return left | right
+
+    def minimise_cost(self, costs: Sequence[np.ndarray], least: float) -> None:
+        """Ask instead for the lowest sum of rising costs per segment that reaches a margin."""
+        self._rows.append((dict(enumerate(self._gains)), least - self._constant, math.inf))
+        self._gains = [0.0] * len(self._gains)
+        paid = [own[0] for own in costs]
+        for (feature, threshold), goes_left in sorted(self._binaries.items()):
+            self._gains[goes_left] = costs[feature][threshold] - paid[feature]
+            paid[feature] = costs[feature][threshold]
+        self._constant = -sum(paid)
 
     def attempts(self, marks: Sequence[float]) -> Iterator[Attempt]:
         """Its state after each number of seconds; SciPy cannot resume, so each starts anew."""
