@@ -31,7 +31,7 @@ TRUE_POINT = "\N{DECIMAL SEPARATOR KEY SYMBOL}"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _PADDING = re.compile(r'("[^"]*")|^ +| +(?=\r?$)|( ) +', re.MULTILINE)
 _SEPARATORS = ",;\t|"
-_BLOCK_BYTES = 2**25
+_BLOCK_BYTES = 2**23
 _SAMPLE_ROWS = 60
 _SAMPLE_CHARACTERS = 30_000
 BLANKS = " \t\r\n\0\x1a\xa0\u202f\u200b\ufeff\u3000"
@@ -162,7 +162,9 @@ def _split(text: str, separator: str) -> Cells:
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
     )
     batches = []
     with waiting("Reading the table") as advance:

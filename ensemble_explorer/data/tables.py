@@ -82,7 +82,8 @@ def read_table(
         Columns of numbers, dates, truth values or text. ``attrs["notes"]`` has a sentence on each
         thing that was assumed or left out, and ``attrs["guessed_encoding"]`` the code page of a
         file that is not Unicode. ``attrs["codes"]`` has ``missing`` and ``real``, which a model
-        trained on the table remembers. Each is there only where it applies.
+        trained on the table remembers, and ``attrs["respelt"]`` the file's own names of columns
+        that took a feature's. Each is there only where it applies.
 
     Examples
     --------
@@ -158,6 +159,8 @@ def _table_of(cells: Cells, header: int | None, reading: Reading) -> pd.DataFram
         raise DataError(f"it has no column {name!r} for --labels; {suggestion(name, names)}")
     reading.labels = list(kept.values())
     table = typed_table(columns, cells.separator, reading)
+    if respelt := {name: column for name, column in found.items() if name != column}:
+        table.attrs["respelt"] = respelt
     if cells.guessed_encoding:
         _note_encoding(table, cells.guessed_encoding, reading)
     return table

@@ -17,9 +17,13 @@ from ..support.numbers import Floats
 type Rows = NDArray[np.intp]
 
 _MOST_COLUMNS = 40
+_MOST_CLAIMS = 30
 _MOST_LEVELS = 6
+_SEARCHED_CELLS = 50_000
+_TRIAL_GROUPS = 50
 _FIRST_ROWS = 4_096
 
+_ROUNDING = 0.002  # The most that rounding may account for, as a share of a total.
 _ENOUGH_BITS = 11
 _BITS_PER_SUBTOTAL = 3
 _BITS_FOR_LABEL = 7
@@ -59,7 +63,7 @@ class _Amounts:
     def slack(self, totals: Floats, terms: Floats | int) -> Floats:
         """How far a total may be off because it, or its terms, were rounded for display."""
         rounding = min(self.step, 1) * (0.5 + 0.5 * np.sqrt(terms)) + 0.5 * (totals % 1 == 0)
-        return np.minimum(rounding, 0.002 * np.abs(totals)) + 1e-9 * np.abs(totals)
+        return np.minimum(rounding, _ROUNDING * np.abs(totals)) + 1e-9 * np.abs(totals)
 
     def bits(self, claim: _Claim) -> Floats:
         """The evidence for each row. A blank or a mean says nothing either way."""
@@ -74,7 +78,7 @@ class _Amounts:
         miss = np.abs(own - total)
         is_sum = miss <= self.slack(own, terms)
         is_mean = np.abs(own - total / count.clip(1)) <= np.maximum(
-            self.step / 2, np.abs(own) * 0.002
+            self.step / 2, np.abs(own) * _ROUNDING
         )
         bits = np.log2((np.abs(own) / np.maximum(self.step, 2 * miss)).clip(1, 2**20))
         # A value that dwarfs the others is surprising in itself.
@@ -107,7 +111,9 @@ def find_totals(columns: Sequence[NDArray[np.number]], stand_out: Callable[[Rows
 
 def _summing_rows(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) -> Rows | None:
     count, tried = len(columns[0].values), set()
-    for claim in (claim for column in columns if column.largest for claim in _claims(column)):
+    for claim in _claims([column for column in columns if column.largest]):
+        if len(tried) == _MOST_CLAIMS:
+            break
         if (key := claim.rows.tobytes() + claim.starts.tobytes()) in tried:
             continue
         tried.add(key)
@@ -138,20 +144,24 @@ def _averaging_row(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) -
     return None
 
 
-def _claims(column: _Amounts) -> Iterator[_Claim]:
-    values, count = column.values, len(column.values)
-    # The subtotals go first, since with them the grand total is not the sum of the other rows.
-    if below := _subtotals(column, values):
-        starts, rows = np.array(below).T
-        yield _Claim(rows, starts, rows)
-    if above := _subtotals(column, values[::-1]):
-        ends, rows = count - 1 - np.array(above).T
-        yield _Claim(rows, rows + 1, ends + 1)
-    half = values.sum() / 2
-    if 0 < abs(half) <= 1.01 * column.largest:
-        row = np.abs(values - half).argmin(keepdims=True)
-        if 2 * abs(values[row] - half) <= column.slack(values[row], count):
-            yield _Claim(row, np.array([0]), np.array([count]))
+def _claims(columns: list[_Amounts]) -> Iterator[_Claim]:
+    count = len(columns[0].values) if columns else 1
+    # Subtotals go first, since with them the grand total is not the sum of the other rows. In a
+    # long table only the likeliest columns look for them: full ones, of one sign.
+    likeliest = sorted(columns, key=lambda c: (not c.filled.all(), c.values[:1_000].min() < 0))
+    for column in likeliest[: max(3, _SEARCHED_CELLS // count)]:
+        if below := _subtotals(column, column.values):
+            starts, rows = np.array(below).T
+            yield _Claim(rows, starts, rows)
+        if above := _subtotals(column, column.values[::-1]):
+            ends, rows = count - 1 - np.array(above).T
+            yield _Claim(rows, rows + 1, ends + 1)
+    for column in columns:
+        half = column.values.sum() / 2
+        if 0 < abs(half) <= 1.01 * column.largest:
+            row = np.abs(column.values - half).argmin(keepdims=True)
+            if 2 * abs(column.values[row] - half) <= column.slack(column.values[row], count):
+                yield _Claim(row, np.array([0]), np.array([count]))
 
 
 def _subtotals(column: _Amounts, values: Floats) -> list[tuple[int, int]]:
@@ -162,8 +172,9 @@ def _subtotals(column: _Amounts, values: Floats) -> list[tuple[int, int]]:
         reach *= 4
     head = values[:reach]
     before = head.cumsum() - 2 * head  # The running sum at which a row's group would start.
-    slack = column.slack(head, len(head))
-    if not any(((np.abs(before - s) <= slack) & (head != 0))[2:].any() for s in (0, head[0])):
+    misses = np.minimum(np.abs(before), np.abs(before - head[0]))[2:]
+    near = 2 + np.flatnonzero(misses < _ROUNDING * np.abs(head[2:]))
+    if not len(near) or not (misses[near - 2] <= column.slack(head[near], near)).any():
         return []
     running = np.concatenate([[0], values.cumsum()])
     before = running[:-1] - values
@@ -173,7 +184,9 @@ def _subtotals(column: _Amounts, values: Floats) -> list[tuple[int, int]]:
     # How each start of a group was reached. Row 0 may be a grand total.
     came_by: dict[int, tuple[int, int | None]] = {0: (-1, None), 1: (0, None)}
     starts = [0, 1]
-    for start in starts:
+    for visited, start in enumerate(starts):
+        if visited == _TRIAL_GROUPS and (column.largest < 30 * column.step or start < 2 * visited):
+            return []  # Such small counts add up by chance all the way.
         low, high = ranked.searchsorted([running[start] - widest - 1, running[start] + widest + 1])
         rows = order[low:high]
         rows = rows[rows > start]
