@@ -142,9 +142,10 @@ def without_units(cells: Cells, top: int, rows: NDArray, notes: list[str], *, as
     kinds = _kinds(cells, rows[1:])
     units = [cell for cell, (figures, _) in zip(row, kinds, strict=True) if figures and cell]
     labels = [cell for cell in row if cell not in (*units, "", "-")]
-    if not set(units) - _NO_VALUE or any(
-        cell in sample for cell, (_, sample) in zip(row, kinds, strict=True) if cell in labels
-    ):
+    recurs = any(
+        cell in labels and cell in sample for cell, (_, sample) in zip(row, kinds, strict=True)
+    )
+    if recurs or not units or (labels and not set(units) - _NO_VALUE):
         return rows
     if ask and _may_be_names(row, units, labels, kinds):
         raise DataError(

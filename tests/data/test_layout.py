@@ -15,6 +15,7 @@ BODY = "".join(f"{a},{b},{c}\n" for a, b, c in ROWS)
         ("plant,Before,After\n,heat,heat\n", None),
         ("Report\n\nplant,heat,mass\n[name],°C,kg/m³\n", NAMES),
         ("plant,heat,mass\n,K,kg\n", NAMES),
+        ("plant,heat,mass\n-,-,-\n", NAMES),
     ],
 )
 def test_a_header_may_have_two_rows(read, top, names):
