@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ..support.errors import DataError, listing
 from ..support.numbers import Floats
 from ..support.progress import each
+from .cells import TRUE_POINT
 from .codes import values_of, without
 from .dates import Dates, counted_dates
 from .durations import seconds
@@ -50,6 +51,9 @@ def typed_table(columns: Sequence[Column], separator: str, reading: Reading) -> 
         kept = np.delete(np.arange(len(columns[0].rows)), totals)
         columns = [Column(c.name, c.text.take(kept), c.rows[kept]) for c in columns]
         kinds = _kinds(columns, separator, reading)
+    if reading.as_written:
+        texts = {c.name: pc.replace_substring(c.text, TRUE_POINT, ".") for c in columns}
+        return pa.table({n: nulled(text, pa.array([""])) for n, text in texts.items()}).to_pandas()
     typed = _numbers(kinds, reading) | _durations(kinds, reading)
     for dates in kinds.dates:
         typed[dates.column.name] = dates.values(reading.day_first, kinds.dates, reading.notes)

@@ -24,6 +24,7 @@ class Reading:
     missing: Sequence[str]
     real: Sequence[str]
     labels: Sequence[str]
+    as_written: bool
     keep_totals: bool
     strict: bool
     features: Sequence[Feature]

@@ -43,7 +43,7 @@ def read_table(
     sheet: str | None = None,
     missing: object = (),
     real: object = (),
-    labels: str | Iterable[str] = (),
+    labels: bool | str | Iterable[str] = (),
     keep_totals: bool = False,
     strict: bool = True,
     features: Sequence[Feature] = (),
@@ -66,8 +66,9 @@ def read_table(
         More ways to write a missing value. A number such as ``-999`` matches however it is written.
     real : number or iterable, optional
         Values that only look like such a code.
-    labels : str or iterable of str, optional
-        Columns whose text is kept as it is, even ``007`` or ``NA``.
+    labels : str, iterable of str or True, optional
+        Columns whose text is kept as it is, even ``007`` or ``NA``. True keeps every column so,
+        in the rows that are read otherwise.
     keep_totals : bool
         Take a row that sums up others for data.
     strict : bool
@@ -104,7 +105,8 @@ def read_table(
         day_first=day_first,
         missing=_texts(missing),
         real=_texts(real),
-        labels=_texts(labels),
+        labels=[] if isinstance(labels, bool) else _texts(labels),
+        as_written=labels is True,
         keep_totals=keep_totals,
         strict=strict,
         features=features,

@@ -95,3 +95,12 @@ def test_random_tables_lose_no_row(read, seed):
     values = [rng.poisson(2, shape), rng.normal(0, 9, shape).round(1), rng.lognormal(3, 2, shape)]
     rows = pd.DataFrame(values[seed % 3].round(1)).add_prefix("x")
     assert len(read(rows.to_csv(index=False))) == len(rows)
+
+
+def test_text_as_written_has_the_same_rows(read):
+    table = read("id,a,b\n007,12,150\nNA,7,230\n+44,31,95\n,50,475\n", labels=True)
+    assert table.to_dict("list") == {
+        "id": ["007", "NA", "+44"],
+        "a": ["12", "7", "31"],
+        "b": ["150", "230", "95"],
+    }
