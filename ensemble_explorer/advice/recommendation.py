@@ -62,7 +62,7 @@ class Recommendation(SearchResult):
         if opinion is None:
             return lack_of(self.model, self._index)
         if isinstance(opinion.judge, Deference):
-            return "model knows more"
+            return "model knows more" if opinion.judge.weight >= 0.5 else None
         return "no signal" if isinstance(opinion.judge, Indifference) else None
 
     @cached_property

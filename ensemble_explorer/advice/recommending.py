@@ -13,10 +13,10 @@ from ..model.constraints import NO_LIMITS, Constraints
 from ..model.ensemble import Model
 from ..model.features import Point
 from ..model.query import Goal, Query, Start
-from ..search.obstacles import nearest_miss
+from ..search.obstacles import explained_miss, nearest_miss
 from ..search.options import Run, RunOptions, running
 from ..search.progress import Progress
-from ..search.results import SearchResult, Status, result_at
+from ..search.results import Blocker, SearchResult, Status, result_at
 from ..search.solving import search, solve
 from ..search.verifying import verify, violations
 from ..search.worst_case import guaranteed_prediction
@@ -221,9 +221,10 @@ class _Adviser:
         if query.has_target:
             return self._miss(explain)
         # Either the limits conflict, which this explains, or only the model meets the bounds.
-        return _as_recommendation(
-            solve(model, query, **self.run.rest()), query, objection="unsupported", bound=np.nan
-        )
+        return self._unsupported(solve(model, query, **self.run.rest()))
+
+    def _unsupported(self, found: SearchResult) -> Recommendation:
+        return _as_recommendation(found, self.query, objection="unsupported", bound=np.nan)
 
     def _outlook(self, room: float) -> Outlook:
         return Outlook(self.model, self.query, self.opinions, room)
@@ -240,7 +241,7 @@ class _Adviser:
         return (
             self._model_agrees(point)
             and not violations(self.model, self.query, point)
-            and (self._outlook(0).shortfalls(point)[0] <= 0).all()
+            and (self._outlook(0).shortfalls_at(point)[0] <= 0).all()
             and not self.query.tolerances
         )
 
@@ -275,7 +276,7 @@ class _Adviser:
         for turn in range(_CORRECTIONS if outlook.demands else 0):
             if found.point is None or found.status != "optimal":
                 break
-            shortfalls, deviations = outlook.shortfalls(found.point)
+            shortfalls, deviations = outlook.shortfalls_at(found.point)
             if (shortfalls <= SLACK * deviations).all():
                 break
             extra = extra + shortfalls.clip(0) * (1 + turn / 2)
@@ -306,28 +307,33 @@ class _Adviser:
     def _miss(self, explain: bool) -> Recommendation:
         """The best that the data supports on the way to a target that is out of reach."""
         model, query, outlook = self.model, self.query, self._outlook(0)
-        index = model.output_index(query.output)
-        if index not in self.opinions:
-            return _as_recommendation(
-                _models_own(model, query, self.run, explain), query, objection="unsupported"
+        if model.output_index(query.output) not in self.opinions:
+            return self._unsupported(_models_own(model, query, self.run, explain))
+        blocker = None
+        if query.minimises_change and not (query.limits.outputs or outlook.needs_model):
+            alone = search(
+                outlook.traced(False), outlook.restated(False), self.run, restrictions=self.laws
             )
-        alone = search(
-            outlook.traced(outlook.needs_model),
-            outlook.restated(outlook.needs_model),
-            self.run,
-            restrictions=self.laws,
-        )
-        if (
-            alone.point
-            and not query.limits.outputs
-            and (outlook.shortfalls(alone.point)[0] <= 0).all()
-        ):
-            return self._result(alone.point, "infeasible", objection="model disagrees")
-        shortfalls = outlook.shortfalls(query.start)[0][
-            : 1 + (None not in (query.at_least, query.at_most))
-        ]
-        goal: Goal = "max" if outlook.demands[shortfalls.argmax()].side > 0 else "min"
+            if alone.point and (outlook.shortfalls_at(alone.point)[0] <= 0).all():
+                return self._result(alone.point, "infeasible", objection="model disagrees")
+            if explain and alone.status == "infeasible" and not alone.limits.outputs:
+                blocker = self._blocker(alone)
+        ends = sum(demand.is_target for demand in outlook.demands)
+        furthest = outlook.demands[outlook.shortfalls_at(query.start)[0][:ends].argmax()]
+        goal: Goal = "max" if furthest.side > 0 else "min"
         towards = replace(query, goal=goal, objective=None, at_least=None, at_most=None, unlike=())
         miss = replace(self, query=towards).answer(explain)
         status = "infeasible" if miss.status == "optimal" else miss.status
-        return self._result(miss.point, status)
+        return self._result(miss.point, status, blocker=blocker)
+
+    def _blocker(self, unreached: SearchResult) -> Blocker | None:
+        """The user's limit whose release would help most; the laws are not among those."""
+
+        def lawful_search(model: Model, query: Query, run: Run) -> SearchResult:
+            laws = restrictions_for(
+                self.model, replace(query.limits, lawful=True, outputs={}), query.start
+            )
+            return search(model, query, run, restrictions=laws)
+
+        lawless = replace(unreached.query, limits=replace(unreached.limits, lawful=False))
+        return explained_miss(replace(unreached, query=lawless), self.run, lawful_search).blocker

@@ -48,7 +48,7 @@ def _rounded(output: Output, expected: Expected, value: float) -> str:
     """A number without its unit, no finer than the range warrants."""
     scale = 100 if output.probability else 1
     width = scale * (expected.high - expected.low)
-    places = 0 - math.floor(math.log10(width / 3)) if 0 < width < math.inf else 4
+    places = 0 - math.floor(math.log10(width / 6)) if 0 < width < math.inf else 4
     if output.probability:
         places = min(max(places, 0), 2)
     return format_number(round(scale * value, places), 12) + "%" * output.probability

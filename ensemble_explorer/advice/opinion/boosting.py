@@ -94,29 +94,47 @@ def _settings(family: Family, count: int) -> dict[str, Any]:
     }
 
 
-def rank_axes(axes: Sequence[Axis], rows: Rows, outcomes: Floats, family: Family) -> Ints:
+def _bins(axes: Sequence[Axis], numbers: Floats) -> Ints:
+    return np.column_stack([axis.bins(numbers[:, axis.index]).astype(np.int16) for axis in axes])
+
+
+def rank_axes(
+    axes: Sequence[Axis],
+    numbers: Floats,
+    outcomes: Floats,
+    family: Family,
+    tick: Callable[[], None],
+) -> Ints:
     """Positions in ``axes``, strongest first, by the gains of a quick booster."""
     import xgboost
 
-    matrix = matrix_of(rows.bins, [axis.size for axis in axes], outcomes)
+    matrix = matrix_of(_bins(axes, numbers), [axis.size for axis in axes], outcomes, nthread=1)
     settings = _settings(family, len(outcomes)) | {"eta": 0.2, "max_bin": 16}
-    gains = xgboost.train(settings, matrix, 30).get_score(importance_type="total_gain")
+    booster = xgboost.Booster(settings, [matrix])
+    for step in range(30):
+        tick()
+        booster.update(matrix, step)
+    gains = booster.get_score(importance_type="total_gain")
     return np.argsort([-np.sum(gains.get(f"f{i}", 0)) for i in range(len(axes))], kind="stable")
 
 
 def fit_committee(
-    sizes: Sequence[int],
-    bins: Ints,
+    axes: Sequence[Axis],
+    numbers: Floats,
     outcomes: Floats,
     folds: Ints,
     family: Family,
     tick: Callable[[], None],
 ) -> Committee:
-    """Grow the boosters in step, until together they stop improving on the rows they left out."""
+    """Grow the boosters in step, until together they stop improving on the rows they left out.
+
+    Rows with one number in ``folds`` are left out together.
+    """
     import xgboost
 
     settings, base = _settings(family, len(outcomes)), float(family.margin(outcomes.mean()))
-    whole = matrix_of(bins, sizes, outcomes, base_margin=np.full(len(outcomes), base), nthread=1)
+    sizes, margins = [axis.size for axis in axes], np.full(len(outcomes), base)
+    whole = matrix_of(_bins(axes, numbers), sizes, outcomes, base_margin=margins, nthread=1)
     held = [np.flatnonzero(folds % _FOLDS == fold) for fold in range(_FOLDS)]
     held = [rows for rows in held if 0 < len(rows) < len(folds)][
         : 2 if len(folds) > 30_000 else None

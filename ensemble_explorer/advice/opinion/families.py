@@ -57,6 +57,10 @@ class Family:
         weights = (means * (1 - means) if self.link == "sigmoid" else means).clip(1e-4)
         return weights, margins + (outcomes - means) / weights
 
+    def stepped(self, margins: Floats, towards: Floats) -> Floats:
+        """A Newton step, cut short where a curved link could make it overshoot without end."""
+        return towards if self.link == "identity" else margins + (towards - margins).clip(-3, 3)
+
     def deviance(self, outcomes: Floats, margins: Floats) -> Floats:
         """Twice the log-likelihood that each row loses against a perfect fit, at a noise of 1."""
         if self.link == "identity":

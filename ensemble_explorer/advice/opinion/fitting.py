@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ...model.ensemble import Model
 from ...model.outcomes import outcomes_of
@@ -17,6 +17,8 @@ from .axes import Axis, Rows, column_of
 from .boosting import fit_committee, rank_axes
 from .experience import times_the_table
 from .families import Family
+from .kinship import Kinship
+from .learning import Sample
 from .opinions import Blend, Deference, Indifference, Judge, Opinion
 from .structure import fit_structure
 
@@ -27,6 +29,10 @@ FEWEST_OUTCOMES, FEWEST_OF_A_CLASS = 30, 5
 
 _MOST_ROWS, _RANKING_ROWS, _STRUCTURE_ROWS = 100_000, 20_000, 30_000
 _MOST_INPUTS, _COMMITTEE_INPUTS = 200, 40
+_WEIGHTS = np.linspace(0, 0.9, 19).tolist()
+_CLEARLY = 1.5
+# Twice the log-likelihood that a row must gain when the noise's variance follows the mean.
+_GROWING_NOISE = 0.15
 
 
 def lack_of(model: Model, output: int) -> Lack | None:
@@ -85,65 +91,108 @@ def one_thread() -> Iterator[None]:
 
 
 def _fit(model: Model, output: int, tick: Callable[[], None]) -> Opinion:
-    outcomes = outcomes_of(model, output)
-    assert outcomes is not None
-    chosen = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(outcomes)))[:_MOST_ROWS]
-    outcomes, table = outcomes[chosen], model.require_data("This")
+    known = outcomes_of(model, output)
+    assert known is not None
+    chosen = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(known)))[:_MOST_ROWS]
+    table = model.require_data("This")
     numbers = np.empty((len(chosen), len(model.features)), order="F")
     for index, feature in enumerate(model.features):
         tick()
         numbers[:, index] = column_of(feature, table)[chosen]
     numbers[np.isinf(numbers)] = np.nan
-    family = _family(model, output, outcomes)
-    scaled, sample = (outcomes - family.centre) / family.unit, slice(_RANKING_ROWS)
-    fitted = (
-        Axis.fitted(index, feature, numbers[sample, index], scaled[sample])
-        for index, feature in enumerate(model.features)
+    outcomes = _without_slips(known[chosen])
+    family = _family(model, output, chosen, outcomes)
+    scaled = (outcomes - family.centre) / family.unit
+    axes = _axes(model, numbers[:_RANKING_ROWS], scaled[:_RANKING_ROWS], family, tick)
+    kinship = Kinship.of(model, known, chosen)
+    committee = fit_committee(
+        axes[:_COMMITTEE_INPUTS], numbers, scaled, kinship.groups, family, tick
     )
-    axes = [axis for axis in fitted if axis] or [Axis(0, 1, *np.empty((3, 0)))]
-    tick()
-    order = rank_axes(axes, Rows.of(axes, numbers[sample]), scaled[sample], family)
-    axes = [axes[position] for position in order[:_MOST_INPUTS]]
-    bins = np.column_stack([axis.bins(numbers[:, axis.index]) for axis in axes[:_COMMITTEE_INPUTS]])
-    sizes = [axis.size for axis in axes[:_COMMITTEE_INPUTS]]
-    committee = fit_committee(sizes, bins, scaled, _folds(bins), family, tick)
-    sample = slice(_STRUCTURE_ROWS)
-    structure, own = fit_structure(
-        axes, Rows.of(axes, numbers[sample]), scaled[sample], family, tick
-    )
+    trust = kinship.trust(scaled - family.mean(committee.left_out))
+    some = slice(_STRUCTURE_ROWS)
+    sample = Sample(Rows.of(axes, numbers[some]), scaled[some], trust[some])
+    structure, own = fit_structure(axes, sample, family, tick)
     tested = np.flatnonzero(~np.isnan(committee.left_out[: len(own)]))
-    own, theirs, scaled = own[tested], committee.left_out[tested], scaled[tested]
-    weight = _committee_weight(family, scaled, own, theirs)
-    blended = own + weight * (theirs - own)
-    judge: Judge
-    judge = Blend(tuple(axes), structure, committee, weight, float(np.mean((own - theirs) ** 2)))
-    if (ratio := times_the_table(model, output)) > 2:
-        modelled = Deference(model, output, family, 0).predict(numbers[tested])[0]
-        if family.deviance(scaled, modelled).sum() <= family.deviance(scaled, blended).sum():
-            variance = np.mean((modelled - theirs) ** 2) / np.sqrt(ratio)
-            judge, blended = Deference(model, output, family, float(variance)), modelled
-    gains = family.deviance(scaled, np.full(len(scaled), family.margin(scaled.mean())))
-    gains -= family.deviance(scaled, blended)
+    own, theirs = own[tested], committee.left_out[tested]
+    test = _Test(family, scaled[tested], trust[tested])
+    weight = min(_WEIGHTS, key=lambda weight: test.losses(own + weight * (theirs - own)).sum())
+    blend = Blend(tuple(axes), structure, committee, weight, float(np.mean((own - theirs) ** 2)))
+    margins, judge = own + weight * (theirs - own), blend
+    variance, plain = blend.predict(numbers[:500])[1].mean(), family.margin(scaled.mean())
+    if test.doubt(margins, np.full(len(margins), plain)) > -_CLEARLY:
+        variance += margins.var()
+        judge = Indifference(float(plain), float(variance))
+    if (ratio := times_the_table(model, output)) > 1.5:
+        deference = Deference(model, output, family, judge, 1.0, 0.0)
+        modelled = deference.predict(numbers[tested])[0]
+        if test.doubt(modelled, margins) < 1:
+            # The error variance of trees falls with about the root of the number of rows.
+            error = np.mean((modelled - theirs) ** 2) / np.sqrt(ratio)
+            variance = max(variance, np.mean((modelled - margins) ** 2) - error)
+            share = variance / (variance + error)
+            judge, margins = (
+                replace(deference, weight=float(share), variance=float(error)),
+                modelled,
+            )
     ranges = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
     ranges[:, [bool(feature.levels) for feature in model.features]] = np.nan
-    spread = float(blended.std())
-    if gains.mean() <= 1.5 * gains.std() / np.sqrt(len(gains)) and isinstance(judge, Blend):
-        variance = spread**2 + float(judge.predict(numbers[:500])[1].mean())
-        judge = Indifference(float(family.margin(scaled.mean())), variance)
-    return Opinion(
-        family,
-        judge,
-        ranges,
-        _doubts(judge, numbers[:100], ranges, spread),
-        spread,
-        _ends(family, outcomes),
-    )
+    spread = max(float(margins.std()), 1e-3)
+    doubts = _doubts(judge, numbers[:8], ranges, spread)
+    variation = max(float(family.outcome(margins).std()), 1e-3 * outcomes.std())
+    usual = max(float(np.quantile(judge.predict(numbers[:500])[1], 0.9)) ** 0.5, 0.3 * spread)
+    return Opinion(family, judge, ranges, doubts, spread, variation, usual, _ends(family, outcomes))
 
 
-def _family(model: Model, output: int, outcomes: Floats) -> Family:
+class _Test(NamedTuple):
+    """Outcomes against which to try margins that were made without them."""
+
+    family: Family
+    outcomes: Floats
+    trust: Floats
+
+    def losses(self, margins: Floats) -> Floats:
+        return self.trust * self.family.deviance(self.outcomes, margins)
+
+    def doubt(self, margins: Floats, rivals: Floats) -> float:
+        """By how many standard errors some margins do worse than their rivals."""
+        excess = self.losses(margins) - self.losses(rivals)
+        return float(excess.mean() / (excess.std() + 1e-300) * np.sqrt(self.trust.sum()))
+
+
+def _without_slips(outcomes: Floats) -> Floats:
+    """Outcomes with the wildest drawn in, since one slipped decimal point would ruin the fit."""
+    low, high = np.quantile(outcomes, [0.005, 0.995], method="lower")
+    return outcomes.clip(2 * low - high, 2 * high - low) if low < high else outcomes
+
+
+def _family(model: Model, output: int, chosen: Ints, outcomes: Floats) -> Family:
+    """Amounts whose noise clearly grows with their size get a log link."""
     if model.output_info[output].probability:
         return Family("sigmoid")
+    if outcomes.min() >= 0:
+        cells = model.data_cells[chosen[:_RANKING_ROWS]]
+        means = model.apply_link(model.margins(cells))[:, output].clip(outcomes.mean() / 20)
+        squares = (outcomes[: len(means)] - means) ** 2 + 1e-9 * outcomes.var()
+        if (
+            np.log(squares.mean() / np.mean(squares / means)) - np.log(means).mean()
+            > _GROWING_NOISE
+        ):
+            return Family("exp", 0.0, float(outcomes.mean()))
     return Family("identity", float(outcomes.mean()), float(outcomes.std()))
+
+
+def _axes(
+    model: Model, numbers: Floats, outcomes: Floats, family: Family, tick: Callable[[], None]
+) -> list[Axis]:
+    """The inputs that tell rows apart, strongest first."""
+    axes = []
+    for index, feature in enumerate(model.features):
+        tick()
+        if axis := Axis.fitted(index, feature, numbers[:, index], outcomes):
+            axes.append(axis)
+    axes = axes or [Axis(0, 1, *np.empty((3, 0)))]
+    order = rank_axes(axes, numbers, outcomes, family, tick)
+    return [axes[position] for position in order[:_MOST_INPUTS]]
 
 
 def _ends(family: Family, outcomes: Floats) -> tuple[float, float]:
@@ -158,23 +207,11 @@ def _ends(family: Family, outcomes: Floats) -> tuple[float, float]:
     return float(family.margin_of(low)), float(family.margin_of(high))
 
 
-def _folds(bins: Ints) -> Ints:
-    """Rows that repeat a design share a fold, unless designs are few."""
-    designs, distinct = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(bins), index=False))
-    return designs if len(distinct) >= FEWEST_OUTCOMES else np.arange(len(bins))
-
-
-def _committee_weight(family: Family, outcomes: Floats, own: Floats, theirs: Floats) -> float:
-    weights = np.linspace(0, 0.9, 19)
-    losses = [family.deviance(outcomes, own + weight * (theirs - own)).sum() for weight in weights]
-    return float(weights[np.argmin(losses)])
-
-
 def _doubts(judge: Judge, numbers: Floats, ranges: Floats, spread: float) -> Floats:
     """Outside the data, an input may have any effect as steep as the one that it has inside."""
     doubts = np.zeros(numbers.shape[1])
     for index in np.flatnonzero(ranges[1] > ranges[0]):
-        moved = np.repeat(numbers[:8], 3, axis=0)
+        moved = np.repeat(numbers, 3, axis=0)
         moved[:, index] = np.resize(np.linspace(*ranges[:, index], 3), len(moved))
         effect = np.abs(np.diff(judge.predict(moved)[0].reshape(-1, 3))).sum(axis=1).mean()
         doubts[index] = (effect + spread / 20) / np.ptp(ranges[:, index])

@@ -42,6 +42,11 @@ class Jump:
     def columns(self, rows: Rows) -> Floats:
         return self.inside(rows)[:, None]
 
+    @property
+    def price(self) -> float:
+        """Twice the log-likelihood that it must earn, having been picked from thousands."""
+        return 10.0 + 5.0 * len(self.sides)
+
     def without(self, side: Side) -> Jump:
         return Jump(tuple(other for other in self.sides if other is not side))
 

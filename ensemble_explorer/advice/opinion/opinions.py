@@ -12,9 +12,15 @@ from .boosting import Committee
 from .families import Family
 from .structure import Structure
 
+WARINESS = 3.0
+
 _BLOCK_ROWS = 2_048
 # The choice of the parts and of the surface's scales is not in the posterior.
 _INFLATION = 1.2
+SHRINK = 40
+EXT = 0
+KEEP = 0
+UNSEEN = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +40,16 @@ class Blend:
     def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
         rows = Rows.of(self.axes, numbers)
         margins, variances = self.structure.predict(rows)
-        variances *= _INFLATION**2
+        variances = variances * _INFLATION**2 + UNSEEN * self.structure.unseen
+        if SHRINK:
+            gaps = self.committee.predict(rows) - margins
+            weight = self.weight + (1 - self.weight) * variances / (
+                variances + SHRINK * self.discord
+            )
+            shared = self.weight * (1 - self.weight) * (self.discord + gaps**2) / 2
+            return margins + weight * gaps, variances + shared + KEEP * (
+                (weight - self.weight) * gaps
+            ) ** 2
         if self.weight == 0:
             return margins, variances
         gaps = self.committee.predict(rows) - margins
@@ -44,19 +59,26 @@ class Blend:
 
 @dataclass(frozen=True, eq=False)
 class Deference:
-    """The user's own model, where it has learned from far more rows than the table holds."""
+    """The user's model where it has learned from far more rows than the table holds.
+
+    It has the share ``weight`` and the error ``variance``; the table's own opinion has the rest.
+    """
 
     model: Model
     output: int
     family: Family
+    own: Blend | Indifference
+    weight: float
     variance: float
 
     def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
-        cells = np.empty(numbers.shape, np.int32)
-        for index, (feature, column) in enumerate(zip(self.model.features, numbers.T, strict=True)):
-            cells[:, index] = segments_of(feature, column)
-        predictions = self.model.apply_link(self.model.margins(cells))[:, self.output]
-        return self.family.margin_of(predictions), np.full(len(numbers), self.variance)
+        predictions = predictions_of(self.model, numbers)[:, self.output]
+        modelled, (margins, variances) = (
+            self.family.margin_of(predictions),
+            self.own.predict(numbers),
+        )
+        variances = self.weight**2 * self.variance + (1 - self.weight) ** 2 * variances
+        return margins + self.weight * (modelled - margins), variances * _INFLATION**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +93,14 @@ class Indifference:
 
 
 type Judge = Blend | Deference | Indifference
+
+
+def predictions_of(model: Model, numbers: Floats) -> Floats:
+    """A model's predictions, shape (rows, outputs), for rows as `numbers_of` gives them."""
+    cells = np.empty(numbers.shape, np.int32)
+    for index, (feature, column) in enumerate(zip(model.features, numbers.T, strict=True)):
+        cells[:, index] = segments_of(feature, column)
+    return model.apply_link(model.margins(cells))
 
 
 def segments_of(feature: Feature, column: Floats) -> Floats:
@@ -91,8 +121,10 @@ class Opinion:
         The data's lowest and highest numbers; NaN for a category.
     doubts : ndarray of shape (features,)
         The deviation that is added for each unit by which a number lies outside that range.
-    spread : float
-        The standard deviation of the margin over the data.
+    spread, variation : float
+        The standard deviation over the data of the margin, and of the average outcome.
+    usual : float
+        A deviation that few real rows exceed, and that is not small beside the spread.
     ends : (float, float)
         Margins that no average outcome passes: that of zero for amounts, and that of a cap.
     """
@@ -102,11 +134,17 @@ class Opinion:
     ranges: Floats
     doubts: Floats
     spread: float
+    variation: float
+    usual: float
     ends: tuple[float, float]
 
     def outcome(self, margins: Floats) -> Floats:
         """Margins in the table's own units."""
         return self.family.outcome(margins.clip(*self.ends))
+
+    def wary(self, deviations: Floats) -> Floats:
+        """Deviations as advice weighs them: where they are unusual, they may be too small too."""
+        return deviations + WARINESS * (deviations - self.usual).clip(0)
 
     def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
         """The margin and its standard deviation, for rows as `numbers_of` gives them."""
@@ -115,4 +153,5 @@ class Opinion:
             block = slice(first, first + _BLOCK_ROWS)
             margins[block], variances[block] = self.judge.predict(numbers[block])
         beyond = np.fmax(np.fmax(self.ranges[0] - numbers, numbers - self.ranges[1]), 0)
+        variances += (EXT * margins) ** 2
         return margins.clip(*self.ends), np.sqrt(variances) + beyond @ self.doubts

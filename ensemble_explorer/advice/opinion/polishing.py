@@ -5,160 +5,180 @@ what moving that input alone would do. Searching such models in turn climbs the 
 the exact search keeps every step within the limits.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ...analysis.realism.restrictions import Restrictions
 from ...model.ensemble import Model
-from ...model.features import Feature, Point, is_missing, same_value
+from ...model.expressions import Category
+from ...model.features import Feature, Point
 from ...model.outputs import Output
 from ...model.steps import multiples_of
 from ...support.numbers import Floats
 from .axes import numbers_at
-from .tracing import additive_model, landmarks
-from .views import Outlook, aims_of
+from .opinions import predictions_of
+from .tracing import additive_model, landmarks, real_rows, traced
+from .views import Outlook
 
 # What a change must gain, in standard deviations of the objective over the data.
-PRICE = 0.015
-
-_ROUNDS = 6
-_NEAR = np.array([-16, -8, -4, -2, 2, 4, 8, 16]) / 1000
+PRICE = 0.02
 # How much of its room, in deviations, a demand may lack.
 SLACK = 0.2
+
+_ROUNDS = 6
+_SCOUTED_ROWS = 1_000
+_NEAR = np.array([-16, -8, -4, -2, 2, 4, 8, 16]) / 1000
+# A loss of margin that nothing makes up for.
+_RUINOUS = -100.0
+
+type Rank = tuple[float, float]
 
 
 def polished(
     outlook: Outlook, laws: Restrictions, point: Point, search: Callable[[Model], Point | None]
 ) -> Point:
-    """A point that is at least as good, without changes that do not earn their price."""
-    merit, movable = _Merit(outlook), _movable(outlook, point)
-    best, moving = merit(point), movable
-    nearby = None
-    for _ in range(_ROUNDS):
-        nearby = nearby or _Surroundings(outlook, laws, point, movable)
-        found = search(nearby.model(moving))
-        moved = [
-            i
-            for i in movable
-            if found and not same_value(*(p[outlook.model.names[i]] for p in (found, point)))
-        ]
-        if not (found and moved):
-            break
-        if (score := merit(found)) > best:
-            is_slight = score[0] == best[0] and score[1] - best[1] < merit.price / 3
-            if is_slight and moving is movable:
-                return found
-            point, best, moving, nearby = found, score, movable, None
-        else:
-            # Moves that each help alone can overshoot together.
-            moving = sorted(moved, key=nearby.promise)[len(moved) // 2 :]
-            if len(moved) == 1:
+    """A point that is at least as good, without changes that do not earn their price.
+
+    The climb sets out both from ``point`` and from the best real row, since trees trace an
+    opinion poorly along a narrow ridge of data.
+    """
+    model = outlook.model
+    here, start = numbers_at(model.features, [point, outlook.query.start])
+    movable = _movable(outlook, _differ(here, start))
+    merit = _Merit(outlook, start)
+
+    def climb(here: Floats, best: tuple[Rank, Point]) -> tuple[Rank, Point]:
+        nearby, moving = _Surroundings(outlook, laws, here, start, movable), movable
+        for _ in range(_ROUNDS):
+            if (found := search(nearby.model(moving))) is None:
                 break
-    return point
+            there = numbers_at(model.features, [found])[0]
+            rank, moved = merit.best(there[None])[1], np.flatnonzero(_differ(there, here)).tolist()
+            if rank > best[0]:
+                is_slight = rank[0] == best[0][0] and rank[1] - best[0][1] < merit.price / 3
+                best, here = (rank, found), there
+                if not moved or (is_slight and moving is movable):
+                    break
+                nearby, moving = _Surroundings(outlook, laws, here, start, movable), movable
+            elif len(moved := [index for index in moved if index in moving]) > 1:
+                # Moves that each help alone can overshoot together.
+                moving = sorted(moved, key=nearby.promise)[len(moved) // 2 :]
+            else:
+                break
+        return best
+
+    best = climb(here, (merit.best(here[None])[1], point))
+    rows = np.tile(here, (len(real := real_rows(model)[:_SCOUTED_ROWS]), 1))
+    rows[:, movable] = np.where(np.isnan(real), here, real)[:, movable]
+    other = climb(rows[merit.best(rows)[0]], ((-np.inf, -np.inf), point))
+    return max(best, other, key=lambda pair: pair[0])[1]
 
 
-def _movable(outlook: Outlook, point: Point) -> list[int]:
-    """The inputs that may move, less those that nothing depends on."""
-    model, query = outlook.model, outlook.query
-    return [index for index, name in enumerate(model.names) if query.limits.may_move(name)]
+def _differ(first: Floats, second: Floats) -> Floats:
+    return (first != second) & ~(np.isnan(first) & np.isnan(second))
+
+
+def _movable(outlook: Outlook, changed: Floats) -> list[int]:
+    """The inputs that may move, less those that the opinions ignore and nothing has moved."""
+    model, matter = outlook.model, set(np.flatnonzero(changed).tolist())
+    for output, opinion in outlook.opinions.items():
+        matter.update(np.unique(traced(model, output, opinion).trees.feature).tolist())
+    may_move = outlook.query.limits.may_move
+    return [index for index, name in enumerate(model.names) if index in matter and may_move(name)]
 
 
 class _Merit:
-    """Ranks points: first by the room that they lack, then by the objective less the changes."""
+    """Ranks rows: first by the room that they lack, then by the objective less the changes."""
 
-    def __init__(self, outlook: Outlook) -> None:
-        self._outlook, model = outlook, outlook.model
-        self._formula = outlook.query.formula(model)
-        self._weights = aims_of(model, outlook.query)
-        if self._formula:
-            rows = model.derived("some points", lambda: _some_points(model))
-            self.price = PRICE * float(np.nanstd(self._values(rows)))
-        else:
-            self.price = PRICE * sum(outlook.opinions[v.output].spread for v in outlook.aims)
-
-    def _values(self, points: list[Point]) -> Floats:
-        outlook, model = self._outlook, self._outlook.model
-        margins = outlook.margins(numbers_at(model.features, points))
-        if not self._formula and outlook.aims:
-            return outlook.query.sign * margins[:, 0]
-        predictions = model.apply_link(model.margins(np.array(list(map(model.locate, points)))))
-        for view, column in zip(outlook.aims, margins.T, strict=False):
-            predictions[:, view.output] = outlook.opinions[view.output].family.outcome(column)
-        if not self._formula:
-            return outlook.query.sign * predictions[:, model.output_index(outlook.query.output)]
-        known = (dict(zip(model.outputs, row, strict=True)) for row in predictions.tolist())
-        return outlook.query.sign * np.array(
-            [self._formula.value(row | point) for row, point in zip(known, points, strict=True)]
+    def __init__(self, outlook: Outlook, start: Floats) -> None:
+        self._outlook, self._start = outlook, start
+        self._formula = outlook.query.formula(outlook.model)
+        values = self._values(real_rows(outlook.model)[:200])
+        self.price = (
+            PRICE * float(np.std(values[np.isfinite(values)])) if np.isfinite(values).any() else 0.0
         )
 
-    def __call__(self, point: Point) -> tuple[float, float]:
-        shortfalls, deviations = self._outlook.shortfalls(point)
-        start = self._outlook.query.start
-        changes = sum(not same_value(value, start[name]) for name, value in point.items())
-        lacking = float((shortfalls / deviations - SLACK).clip(0).sum())
-        return -lacking, self._values([point]).item() - self.price * changes
+    def _values(self, numbers: Floats) -> Floats:
+        outlook, model, query = self._outlook, self._outlook.model, self._outlook.query
+        margins = outlook.margins(numbers).T if outlook.aims else ()
+        aimed = {
+            view.output: outlook.opinions[view.output].outcome(column)
+            for view, column in zip(outlook.aims, margins, strict=False)
+        }
+        total = np.zeros(len(numbers))
+        for term, weight in self._formula.weights.items() if self._formula else [(query.output, 1)]:
+            if isinstance(term, Category):
+                index = model.feature_index(term.feature)
+                total += weight * (numbers[:, index] == model.features[index].segment(term.label))
+            elif self._formula and term in model.names:
+                total += weight * numbers[:, model.feature_index(term)]
+            elif (output := model.output_index(term)) in aimed:
+                total += weight * aimed[output]
+            else:
+                total += weight * predictions_of(model, numbers)[:, output]
+        return query.sign * total
 
-
-def _some_points(model: Model) -> list[Point]:
-    table = model.require_data("This")
-    rows = table.iloc[:: -(-len(table) // 50)][list(model.names)]
-    return [model.parse_point(row) for row in rows.to_dict("records")]
+    def best(self, numbers: Floats) -> tuple[int, Rank]:
+        """The best of some rows, and its rank."""
+        shortfalls, deviations = self._outlook.shortfalls(numbers)
+        rooms = -(shortfalls / deviations - SLACK).clip(0).sum(axis=1)
+        values = self._values(numbers) - self.price * _differ(numbers, self._start).sum(axis=1)
+        best = int(np.lexsort((np.nan_to_num(values, nan=-np.inf), rooms))[-1])
+        return best, (float(rooms[best]), float(values[best]))
 
 
 class _Surroundings:
-    """What each view would gain if one input alone moved from a point."""
+    """What each view would gain if one input alone moved from ``here``."""
 
     def __init__(
-        self, outlook: Outlook, laws: Restrictions, point: Point, movable: Collection[int]
+        self,
+        outlook: Outlook,
+        laws: Restrictions,
+        here: Floats,
+        start: Floats,
+        movable: Sequence[int],
     ) -> None:
-        self._outlook, model = outlook, outlook.model
-        self._here, self._start = numbers_at(model.features, [point, outlook.query.start])
-        self._values = {i: self._candidates(i, laws) for i in movable}
-        numbers = np.tile(self._here, (1 + sum(map(len, self._values.values())), 1))
+        self._outlook, self._here, self._start = outlook, here, start
+        self._values = {index: self._candidates(index, laws) for index in movable}
         stops = np.cumsum([1, *map(len, self._values.values())])
+        numbers = np.tile(here, (stops[-1], 1))
         for (index, values), stop in zip(self._values.items(), stops[1:], strict=True):
             numbers[stop - len(values) : stop, index] = values
         self._sides = np.array([view.side for view in outlook.views])
-        self._base, *slices = np.split(outlook.margins(numbers), stops[:-1])
-        self._gains = {
-            i: (part - self._base) * self._sides for i, part in zip(movable, slices, strict=True)
-        }
+        self._base, *parts = np.split(outlook.margins(numbers), stops[:-1])
+        gains = ((part - self._base) * self._sides for part in parts)
+        self._gains = dict(zip(movable, gains, strict=True))
 
     def _candidates(self, index: int, laws: Restrictions) -> Floats:
         """Sorted values to try; a number's last is NaN."""
         model, limits = self._outlook.model, self._outlook.query.limits
-        feature, here = model.features[index], self._here[index]
+        feature, here, name = model.features[index], self._here[index], model.names[index]
         if feature.levels:
             return np.arange(feature.n_segments, dtype=float)
-        name, opinions = feature.name, self._outlook.opinions
-        marks = [landmarks(model, output, opinion)[index] for output, opinion in opinions.items()]
-        own = [here, self._start[index]]
-        if not any(map(len, marks)):
-            return np.append(np.unique([v for v in own if not is_missing(v)]), np.nan)
-        ends = [end for end in limits.range_of(feature) if np.isfinite(end)]
-        values = np.concatenate(
-            [*marks, (here + _NEAR * feature.width).round(feature.decimals + 1), ends]
-        )
-        if name in limits.ranges and len(ends) == 2:
-            values = np.append(values, np.linspace(*ends, 17).round(feature.decimals + 1))
+        marks = [landmarks(model, *pair)[index] for pair in self._outlook.opinions.items()]
+        ends = np.array([end for end in limits.range_of(feature) if np.isfinite(end)])
+        between = np.linspace(*ends, 17) if name in limits.ranges and len(ends) == 2 else []
+        between = np.append(between, here + _NEAR * feature.width).round(feature.decimals + 1)
+        values = np.concatenate([*marks, between, ends])
         if multiples := multiples_of(limits.steps.get(name) or laws.steps.get(name), feature.whole):
             values = multiples.nearest(values[~np.isnan(values)])
         if listed := limits.levels.get(name) or laws.values.get(name):
             values = np.array(listed, float)
-        values = np.unique(np.append(values, own))
-        return np.append(values[~np.isnan(values)], np.nan)
+        return np.unique([*values, here, self._start[index], np.nan])
 
-    def _position(self, index: int, value: float) -> int:
-        return int(self._values[index].searchsorted(value))
+    def _position(self, index: int, numbers: Floats) -> int:
+        return int(self._values[index].searchsorted(numbers[index]))
 
     def _earned(self, index: int) -> Floats:
         """The gains, where one that is too small to be worth a change counts as none."""
-        opinions, gains = self._outlook.opinions, self._gains[index]
-        prices = PRICE * np.array([opinions[view.output].spread for view in self._outlook.views])
-        at_start = gains[self._position(index, self._start[index])]
-        gains = np.where(gains < at_start + prices, np.minimum(gains, at_start), gains)
+        gains = self._gains[index].copy()
+        home = self._position(index, self._start)
+        for view, base, own in zip(self._outlook.views, self._base[0], gains.T, strict=True):
+            opinion = self._outlook.opinions[view.output]
+            worth = view.side * opinion.outcome(base + view.side * own) / opinion.variation
+            own[:] = np.where(worth < worth[home] + PRICE, np.minimum(own, own[home]), own)
         return gains
 
     def promise(self, index: int) -> float:
@@ -166,20 +186,17 @@ class _Surroundings:
         return float(self._gains[index][:, 0].max())
 
     def model(self, moving: Collection[int]) -> Model:
-        """The views as a sum of each input's gain. An input that is not ``moving`` gains nothing."""
-        features, effects = list(self._outlook.model.features), {}
+        """The views as a sum of each input's gain. Only those that are ``moving`` can gain."""
+        features, effects, views = list(self._outlook.model.features), {}, self._outlook.views
         for index, values in self._values.items():
             gains = self._earned(index)
             if index not in moving:
-                gains = -np.ones_like(gains) * 10
-                gains[self._position(index, self._here[index])] = 0
+                gains = np.full_like(gains, _RUINOUS)
+                gains[self._position(index, self._here)] = 0
             if not features[index].levels:
                 features[index], gains = _with_gaps(features[index], values[:-1], gains)
-            if gains.any():
-                effects[index] = gains * self._sides
-        views = self._outlook.views
-        outputs = [Output(view.name) for view in views]
-        plain = additive_model(features, effects, self._base[0], outputs)
+            effects[index] = gains * self._sides
+        plain = additive_model(features, effects, self._base[0], [Output(v.name) for v in views])
         return self._outlook.in_units(plain, np.eye(len(views)), views)
 
 

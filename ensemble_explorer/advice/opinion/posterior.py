@@ -1,5 +1,6 @@
 """Bayesian linear regression in which each group of columns has a prior variance of its own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -22,19 +23,16 @@ class Moments(NamedTuple):
     gram: Floats
     cross: Floats
     total: float
-    count: int
+    count: float
 
     @classmethod
-    def of(cls, columns: Floats, weights: Floats, responses: Floats) -> Self:
+    def of(cls, columns: Floats, weights: Floats, responses: Floats, count: float) -> Self:
         roots = np.sqrt(weights)
         scaled, responses = columns * roots[:, None], responses * roots
-        return cls(scaled.T @ scaled, responses @ scaled, responses @ responses, len(weights))
+        return cls(scaled.T @ scaled, responses @ scaled, responses @ responses, count)
 
     def plus(self, other: Moments) -> Moments:
         return Moments(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
-
-    def only(self, kept: Ints) -> Moments:
-        return self._replace(gram=self.gram[np.ix_(kept, kept)], cross=self.cross[kept])
 
     def misfit(self, coefficients: Floats) -> float:
         """The weighted sum of squared residuals."""
@@ -62,6 +60,10 @@ class Posterior:
     mean: Floats
     covariance: Floats
     noise: float
+
+    def variances(self, columns: Floats) -> Floats:
+        """The variance of each row's ``columns @ coefficients``."""
+        return np.einsum("ij,ij->i", columns @ self.covariance, columns).clip(0)
 
     @classmethod
     def given(cls, moments: Moments, variances: Floats, noise: float) -> Self:
@@ -96,7 +98,13 @@ def most_likely(
 
 
 def averaged(
-    moments: Moments, groups: Ints, kinds: Ints, variances: Floats, noise: float, noisy: bool
+    moments: Moments,
+    groups: Ints,
+    kinds: Ints,
+    variances: Floats,
+    noise: float,
+    noisy: bool,
+    tick: Callable[[], None],
 ) -> Posterior:
     """The posterior averaged over the groups' variances, by Gibbs sampling from a fixed seed.
 
@@ -110,6 +118,7 @@ def averaged(
     variances[free] = variances[free].clip(1e-4)
     own, means, covariances, noises = variances[free] / 1e-3, [], [], []
     for sweep in range(_SWEEPS):
+        tick()
         factor = _precision_factor(moments, variances[groups], noise)
         mean = cho_solve((factor, True), moments.cross / noise, check_finite=False)
         shocks = rng.normal(size=len(mean))

@@ -14,10 +14,9 @@ from .axes import Rows
 from .posterior import LEAST_NOISE, LEAST_VARIANCE, MOST_VARIANCE, Moments, cholesky, inverse
 from .terms import Basis
 
-_ANCHORS = 140
+_ANCHORS = 160
 _JITTER = 1e-6
 _STEPS = 35
-SMAX = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +44,10 @@ class Surface:
         return _kernel(places, self.anchors) @ self._whitening
 
 
-ALPHA = 0
-
-
 def _kernel(first: Floats, second: Floats) -> Floats:
     exponents = first @ second.T
     exponents -= (first**2).sum(axis=1)[:, None] / 2
     exponents -= (second**2).sum(axis=1) / 2
-    if ALPHA:
-        return (1 / (1 - exponents / ALPHA)) ** ALPHA
     return np.exp(exponents, out=exponents)
 
 
@@ -90,10 +84,11 @@ class Evidence:
     groups: Ints
     weights: Floats
     responses: Floats
+    count: float
 
     @cached_property
     def _fixed(self) -> Moments:
-        return Moments.of(self.columns, self.weights, self.responses)
+        return Moments.of(self.columns, self.weights, self.responses, self.count)
 
     def __call__(self, logs: Floats) -> tuple[float, Floats]:
         """The loss and its gradient."""
@@ -117,7 +112,7 @@ class Evidence:
         explained = among_inverse @ own
         unexplained = size * (weights.sum() - explained.trace())
         loss = 2 * np.log(factor.diagonal()).sum() - 2 * np.log(among_factor.diagonal()).sum()
-        loss += m * logs[0] + np.log(variances).sum() + len(weights) * logs[1]
+        loss += m * logs[0] + np.log(variances).sum() + self.count * logs[1]
         loss += self._fixed.total / noise - cross @ mean + unexplained
 
         # Twice the loss's derivative in each entry of the two kernel matrices, times that entry.
@@ -126,15 +121,12 @@ class Evidence:
         by_row += self.columns @ covariance[m:, :m] - np.outer(residuals, mean[:m])
         by_row *= 2 * weighted
         by_anchor = (moments / size - among_inverse + size * explained @ among_inverse) * among
-        if ALPHA:
-            by_row *= kernel ** (1 / ALPHA)
-            by_anchor *= among ** (1 / ALPHA)
         by_scale = _pulls(by_row, places, anchors) + _pulls(by_anchor, anchors, anchors)
         shares = covariance.diagonal()[m:] / variances
         used = len(mean) - shares.sum() - (covariance[:m, :m] * among).sum() / size
         gradient = [
             [m - (moments * among).sum() / size + unexplained],
-            [len(weights) - used - weights @ residuals**2 - unexplained],
+            [self.count - used - weights @ residuals**2 - unexplained],
             np.bincount(self.owners, by_scale),
             np.bincount(self.groups, 1 - shares - mean[m:] ** 2 / variances),
         ]
@@ -151,7 +143,7 @@ def fit_surface(
     bases: Sequence[Basis],
     strengths: Floats,
     rows: Rows,
-    given: tuple[Floats, Ints, Floats, Floats],
+    given: tuple[Floats, Ints, Floats, Floats, float],
     variances: Floats,
     noise: float | None,
     tick: Callable[[], None],
@@ -168,7 +160,7 @@ def fit_surface(
     anchors = _spread_out(places * np.sqrt(squares)[owners])
     evidence = Evidence(places, owners, anchors, *given)
     start = np.log([0.3, noise or 1, *squares, *(variances / 2).clip(1e-4)])
-    ends = [(1e-4, SMAX), (LEAST_NOISE, 2) if noise else (1, 1), *[(1e-5, 10)] * len(parts)]
+    ends = [(1e-4, 100), (LEAST_NOISE, 2) if noise else (1, 1), *[(1e-5, 10)] * len(parts)]
     ends += [(LEAST_VARIANCE, MOST_VARIANCE)] * len(variances)
     # The noise is known far more exactly than the rest, so its steps are smaller.
     units = np.ones(len(start))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from ...model.combining import combine
 from ...model.ensemble import Model
@@ -22,7 +21,7 @@ from .opinions import Opinion, segments_of
 MARGIN, DEVIATION = Output("margin"), Output("deviation")
 
 _SEGMENTS = 31
-_SAMPLE = 8_000
+_SAMPLE, _REAL_ROWS = 8_000, 4_000
 _BEYOND = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 100])
 
 
@@ -88,7 +87,7 @@ def landmarks(model: Model, output: int, opinion: Opinion) -> list[Floats]:
     """For each number, some real values: all over its range, and more where it matters."""
 
     def find() -> list[Floats]:
-        numbers = numbers_of(model.features, _some_rows(model, 5_000))
+        numbers = real_rows(model)
         found, count = [], _SEGMENTS
         for index, column in enumerate(numbers.T):
             values = np.unique(np.append(column, opinion.ranges[:, index]))
@@ -112,9 +111,16 @@ def landmarks(model: Model, output: int, opinion: Opinion) -> list[Floats]:
     return model.derived(("landmarks", output), find)
 
 
-def _some_rows(model: Model, count: int) -> pd.DataFrame:
-    table = model.require_data("This")
-    return table.iloc[np.random.default_rng(0).permutation(len(table))[:count]]
+def real_rows(model: Model) -> Floats:
+    """Some of the data's rows in a shuffled order, as `numbers_of` gives them."""
+
+    def draw() -> Floats:
+        table = model.require_data("This")
+        chosen = np.random.default_rng(0).permutation(len(table))[:_REAL_ROWS]
+        numbers = numbers_of(model.features, table.iloc[chosen])
+        return np.where(np.isinf(numbers), np.nan, numbers)
+
+    return model.derived("real rows", draw)
 
 
 def _shares(rising: Floats) -> Floats:
@@ -145,13 +151,13 @@ def traced(
 
 def _trace(model: Model, opinion: Opinion, marks: list[Floats], tick: Callable[[], None]) -> Model:
     features = [
-        f if f.levels else replace(f, cuts=_cuts(values, f))
+        f if f.levels else replace(f, cuts=values[:-1] / 2 + values[1:] / 2)
         for f, values in zip(model.features, marks, strict=True)
     ]
     rng = np.random.default_rng(0)
-    real = numbers_of(model.features, _some_rows(model, _SAMPLE))
+    real = real_rows(model)
     numbers = np.asfortranarray(real[np.arange(_SAMPLE) % len(real)])
-    shares = rng.random(_SAMPLE) ** 0.7
+    shares = rng.random(_SAMPLE) ** 1.3
     cells = np.empty(numbers.shape, np.int32, order="F")
     for index, (feature, values) in enumerate(zip(features, marks, strict=True)):
         moved = np.flatnonzero(rng.random(_SAMPLE) < shares)
@@ -163,23 +169,18 @@ def _trace(model: Model, opinion: Opinion, marks: list[Floats], tick: Callable[[
         if not feature.levels:
             numbers[:, index] = np.append(values if len(values) else 0, np.nan)[cells[:, index]]
     tick()
-    residuals = np.column_stack(opinion.predict(numbers))
+    margins, deviations = opinion.predict(numbers)
+    # How hopeless a hopeless setting is would only distract the trees.
+    residuals = np.column_stack([margins, opinion.wary(deviations).clip(max=8 * opinion.usual)])
     base = residuals.mean(axis=0)
     residuals -= base
     effects = _backfit(features, cells, residuals, 0.01 * opinion.spread)
     parts = []
-    for output, rounds in enumerate((60, 12)):
+    for output, rounds in enumerate((50, 25)):
         tick()
         parts.append(_boosted(features, cells, residuals[:, output], rounds, 0.03 * opinion.spread))
-    for index, feature in enumerate(features):
-        if opinion.doubts[index]:
-            features[index], effects[index] = _extended(feature, effects.get(index), opinion, index)
     parts.append(additive_model(features, effects, base, [MARGIN, DEVIATION]))
-    return mixed(combine(parts), np.tile(np.eye(2), (2, 1)), [MARGIN, DEVIATION], np.zeros(2))
-
-
-def _cuts(values: Floats, feature: Feature) -> Floats:
-    return values[:-1] / 2 + values[1:] / 2
+    return _added(parts)
 
 
 def _backfit(
@@ -207,7 +208,6 @@ def _boosted(
 ) -> Model:
     import xgboost
 
-    # Categories go in order of their effect's size, since a split on them is one on that order.
     sizes = [feature.n_segments - 1 for feature in features]
     matrix = matrix_of(cells, sizes, residuals, nthread=1)
     settings = {"max_depth": 4, "eta": 0.5, "base_score": 0, "min_child_weight": 10, "nthread": 1}
@@ -221,16 +221,19 @@ def _boosted(
     return replace(coded, features=tuple(features), trees=regrid(coded.trees, features, lookups))
 
 
-def _extended(
-    feature: Feature, effect: Floats | None, opinion: Opinion, index: int
-) -> tuple[Feature, Floats]:
-    """A number's segments and effect, with the doubt that grows outside the data."""
-    if effect is None:
-        feature, effect = replace(feature, cuts=np.empty(0)), np.zeros((2, 2))
-    low, high = opinion.ranges[:, index]
-    reaches = _BEYOND * (high - low)
-    inner = np.append(0, reaches[:-1])
-    cuts = np.concatenate([low - inner[::-1], feature.cuts, np.nextafter(high + inner, np.inf)])
-    doubts = np.outer(reaches * opinion.doubts[index], [0, 1])
-    effect = np.vstack([effect[0] + doubts[::-1], effect[:-1], effect[-2] + doubts, effect[-1:]])
-    return replace(feature, cuts=cuts), effect
+def with_doubts(tracing: Model, opinion: Opinion, indices: Sequence[int]) -> Model:
+    """A traced opinion whose deviation also grows as some numbers leave the data's range."""
+    features, effects = list(tracing.features), {}
+    for index in indices:
+        low, high = opinion.ranges[:, index]
+        inner = np.append(0, _BEYOND[:-1]) * (high - low)
+        cuts = np.append(low - inner[::-1], np.nextafter(high + inner, np.inf))
+        doubts = _BEYOND * (high - low) * opinion.doubts[index]
+        features[index] = replace(features[index], cuts=cuts)
+        effects[index] = np.outer(opinion.wary(np.hstack([doubts[::-1], 0, doubts, 0])), [0, 1])
+    return _added([tracing, additive_model(features, effects, np.zeros(2), [MARGIN, DEVIATION])])
+
+
+def _added(parts: Sequence[Model]) -> Model:
+    """The sum of two pairs of a margin and a deviation."""
+    return mixed(combine(parts), np.tile(np.eye(2), (2, 1)), [MARGIN, DEVIATION], np.zeros(2))

@@ -18,7 +18,7 @@ from ...support.numbers import Floats
 from .axes import numbers_at
 from .fitting import opinion_of
 from .opinions import Opinion
-from .tracing import mixed, traced
+from .tracing import mixed, traced, with_doubts
 
 # The objective counts an outcome this many deviations worse than expected.
 CAUTION = 0.5
@@ -109,19 +109,32 @@ class Outlook:
 
     def margins(self, numbers: Floats) -> Floats:
         """Each view's margin for some rows, shape (rows, views)."""
-        found = {output: opinion.predict(numbers) for output, opinion in self.opinions.items()}
+        found = self._predictions(numbers)
         return np.column_stack(
             [found[v.output][0] - v.side * v.room * found[v.output][1] for v in self.views]
         )
 
-    def shortfalls(self, point: Point) -> tuple[Floats, Floats]:
-        """For each demand, the margin that a point lacks to have its room, and the deviation."""
-        numbers = numbers_at(self.model.features, [point])
-        found = {output: opinion.predict(numbers) for output, opinion in self.opinions.items()}
-        means, deviations = np.reshape([found[d.output] for d in self.demands], (-1, 2)).T
+    def _predictions(self, numbers: Floats) -> dict[int, tuple[Floats, Floats]]:
+        found = {}
+        for output, opinion in self.opinions.items():
+            margins, deviations = opinion.predict(numbers)
+            found[output] = margins, opinion.wary(deviations)
+        return found
+
+    def shortfalls(self, numbers: Floats) -> tuple[Floats, Floats]:
+        """The margin that rows lack to have their room, and their deviations, for each demand."""
+        found = self._predictions(numbers) if self.demands else {}
+        means, deviations = np.reshape(
+            [found[d.output] for d in self.demands], (-1, 2, len(numbers))
+        ).transpose(1, 2, 0)
         sides = np.array([demand.side for demand in self.demands])
         rooms = np.minimum(self.room * deviations, self._most_room)
         return sides * (self._ends - means) + rooms, np.minimum(deviations, self._most_room)
+
+    def shortfalls_at(self, point: Point) -> tuple[Floats, Floats]:
+        """`shortfalls` for one point."""
+        shortfalls, deviations = self.shortfalls(numbers_at(self.model.features, [point]))
+        return shortfalls[0], deviations[0]
 
     @cached_property
     def _most_room(self) -> Floats:
@@ -146,7 +159,7 @@ class Outlook:
         is_band = np.isfinite(self._most_room)
         if not is_band.any():
             return np.zeros(len(is_band))
-        deviations = self.shortfalls(self.query.start)[1]
+        deviations = self.shortfalls_at(self.query.start)[1]
         return is_band * np.minimum(self.room * deviations, self._most_room)
 
     @cached_property
@@ -168,10 +181,22 @@ class Outlook:
             for output, opinion in self.opinions.items():
                 views = [view for view in self.views if view.output == output]
                 weights = np.transpose([(1, -view.side * view.room) for view in views])
-                parts.append(self.in_units(traced(self.model, output, opinion), weights, views))
+                tracing = traced(self.model, output, opinion)
+                if doubted := [index for index in self._outside if opinion.doubts[index]]:
+                    tracing = with_doubts(tracing, opinion, doubted)
+                parts.append(self.in_units(tracing, weights, views))
             return combine(parts) if parts[1:] else parts[0]
 
-        return self.model.derived(("views", self.views, with_model), build)
+        return self.model.derived(("views", self.views, self._outside, with_model), build)
+
+    @cached_property
+    def _outside(self) -> tuple[int, ...]:
+        """The numbers whose limits let them leave the data's range."""
+        model, limits, found = self.model, self.query.limits, set()
+        for name, values in (*limits.ranges.items(), *limits.levels.items()):
+            if any(map(model.feature(name).is_outside, values)):
+                found.add(model.feature_index(name))
+        return tuple(sorted(found))
 
     @cached_property
     def needs_model(self) -> bool:
