@@ -18,7 +18,7 @@ from ..support.numbers import Floats
 from .axis import Axis
 from .dependence import dimension, marker, tick_options
 from .notebook import prepare_notebook
-from .shapes import HIGHER, LOWER, NEUTRAL, bare
+from .shapes import HIGHER, LOWER, bare
 from .words import literal, titled
 
 _PIXELS = 400
@@ -29,9 +29,9 @@ PALETTE = [
         f"{HIGHER if shade > 0 else LOWER}{255 * abs(shade) // _SHADES:02x}"
         for shade in range(-_SHADES, _SHADES + 1)
     ),
-    f"{NEUTRAL}99",
+    "#5a667acc",
 ]
-_STRIPES = np.add.outer(np.arange(_PIXELS), np.arange(_PIXELS)) % 9 < 2
+_STRIPES = np.add.outer(np.arange(_PIXELS), np.arange(_PIXELS)) % 10 < 2
 
 
 class Side:

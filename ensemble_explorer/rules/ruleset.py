@@ -141,29 +141,11 @@ class RuleSet:
         outputs = self._outputs(output)
         rules, sentences = self._listed(outputs, limit), []
         for rule, conditions in zip(rules, self._conditions(rules), strict=True):
-            effects = [
-                self._effect(index, value, named=len(outputs) > 1)
-                for index in outputs
-                if (value := float(self.values[rule, index]))
-            ]
-            notes = []
-            if alone := self._alone(rule, outputs):
-                notes.append(f"alone, that takes {alone}")
-            if self.coverage is not None:
-                notes.append(f"true for {wording.percent(self.coverage[rule])} of rows")
-            rows = f" ({'; '.join(notes)})" if notes else ""
-            sentences.append(f"If {conditions}, {', '.join(effects)}{rows}.")
+            effect = wording.effect_text(self.model, self.base, self.values[rule], outputs)
+            share = self.coverage is not None and wording.percent(self.coverage[rule])
+            rows = f" (true for {share} of rows)" if share else ""
+            sentences.append(f"If {conditions}, {effect}{rows}.")
         return sentences
-
-    def _alone(self, rule: int, outputs: list[int]) -> str:
-        if len(outputs) > 1:
-            return ""
-        return wording.alone_text(self.model, self.base, self.values[rule], outputs[0])
-
-    def _effect(self, index: int, value: float, *, named: bool) -> str:
-        output = self.model.output_info[index]
-        words = wording.effect_text(output, value)
-        return f"{words} for {output.title}" if named else words
 
     def summary(self, output: Hashable | None = None) -> str:
         """How to read the rules and how far to trust them, in plain sentences."""
@@ -179,7 +161,7 @@ class RuleSet:
             f"{count_paths(self.model):,} paths.",
             *starts,
             "Then apply every rule that is true.",
-            *dict.fromkeys(map(wording.scale_sentence, infos)),
+            *wording.reading(self.model, outputs),
             self.fidelity_sentence(output),
         ]
         return " ".join(filter(None, sentences))
@@ -280,16 +262,13 @@ class RuleSet:
     def to_html(self, output: Hashable | None = None, *, limit: int = 20) -> str:
         """The summary and a table of the first rules, with every name escaped."""
         outputs = self._outputs(output)
-        rules, infos = self._listed(outputs, limit), self.model.output_info
-        titles = [infos[index].title for index in outputs]
-        if len(outputs) == 1:
-            titles = [wording.value_heading(infos[outputs[0]])]
-            titles += ["Alone, it takes"] * bool(rules and self._alone(rules[0], outputs))
-        header, lines = ["If", *titles, *["Rows"] * (self.coverage is not None)], []
+        rules, header, lines = self._listed(outputs, limit), ["If"], []
         for rule, conditions in zip(rules, self._conditions(rules), strict=True):
-            values = [wording.value_text(infos[i], float(self.values[rule, i])) for i in outputs]
-            share = [] if self.coverage is None else [wording.percent(self.coverage[rule])]
-            lines.append([conditions, *values, *filter(None, [self._alone(rule, outputs)]), *share])
+            cells = wording.value_cells(self.model, self.base, self.values[rule], outputs)
+            if self.coverage is not None:
+                cells.append(("Rows", wording.percent(self.coverage[rule])))
+            header[1:] = [heading for heading, _ in cells]
+            lines.append([conditions, *(text for _, text in cells)])
         more = np.count_nonzero(self.values[:, outputs].any(axis=1)) - len(rules)
         return notebook_html(
             h("p", self.summary(output)),

@@ -114,30 +114,49 @@ def _size(output: Output, value: float) -> str:
     return amount_text(output, abs(value)) if plain else format_number(abs(value), 3)
 
 
-def value_text(output: Output, value: float) -> str:
-    """A rule's value in a table: "+5.2 MPa", or where rules multiply, "×2.3" or "÷1.8"."""
-    return ("×÷" if output.link in _MULTIPLIED else "+−")[value < 0] + _size(output, value)
+def _is_one_of_many(model: Model, outputs: Sequence[int]) -> bool:
+    """Whether one class is shown without its rivals, whose weights decide its chance as much."""
+    return len(outputs) == 1 and model.output_info[outputs[0]].link == "softmax"
 
 
-def value_heading(output: Output) -> str:
-    """What stands over a column of `value_text`."""
-    return _MULTIPLIED.get(output.link, "add").capitalize()
-
-
-def effect_text(output: Output, value: float) -> str:
-    """What a true rule tells the reader to do, such as "multiply the odds by 2.3"."""
-    if subject := _MULTIPLIED.get(output.link):
-        return f"{'divide' if value < 0 else 'multiply'} the {subject} by {_size(output, value)}"
-    return f"{'subtract' if value < 0 else 'add'} {_size(output, value)}"
-
-
-def alone_text(model: Model, base: Floats, values: Floats, index: int) -> str:
-    """For a chance that rules multiply, what one rule makes of the start; otherwise nothing."""
-    output = model.output_info[index]
-    if not (output.probability and output.link in _MULTIPLIED):
+def _alone(model: Model, base: Floats, values: Floats, outputs: Sequence[int]) -> str:
+    """For one chance that rules multiply, what a rule makes of the start; otherwise nothing."""
+    output = model.output_info[outputs[0]]
+    if len(outputs) > 1 or not (output.probability and output.link in _MULTIPLIED):
         return ""
-    before, after = model.apply_link(np.array([base, base + values]))[:, index]
+    before, after = model.apply_link(np.array([base, base + values]))[:, outputs[0]]
     return f"{output.format(before)} to {output.format(after)}"
+
+
+def value_cells(
+    model: Model, base: Floats, values: Floats, outputs: Sequence[int]
+) -> list[tuple[str, str]]:
+    """A rule's values in a table, each with its heading: "+5.2 MPa", or a factor such as "×2.3"."""
+    cells = []
+    for index in () if _is_one_of_many(model, outputs) else outputs:
+        output, value = model.output_info[index], float(values[index])
+        sign = ("×÷" if output.link in _MULTIPLIED else "+−")[value < 0]
+        heading = _MULTIPLIED.get(output.link, "add").capitalize()
+        cells.append((output.title if len(outputs) > 1 else heading, sign + _size(output, value)))
+    if alone := _alone(model, base, values, outputs):
+        cells.append(("Alone, it takes", alone))
+    return cells
+
+
+def effect_text(model: Model, base: Floats, values: Floats, outputs: Sequence[int]) -> str:
+    """What a true rule tells the reader to do, such as "multiply the odds by 2.3"."""
+    alone, phrases = _alone(model, base, values, outputs), []
+    if _is_one_of_many(model, outputs):
+        return f"that alone takes the chance from {alone}"
+    for index in outputs:
+        output, value = model.output_info[index], float(values[index])
+        verb = "subtract" if value < 0 else "add"
+        if subject := _MULTIPLIED.get(output.link):
+            verb = f"{'divide' if value < 0 else 'multiply'} the {subject} by"
+        if value:
+            whose = f" for {output.title}" * (len(outputs) > 1)
+            phrases.append(f"{verb} {_size(output, value)}{whose}")
+    return ", ".join(phrases) + f", which alone takes the chance from {alone}" * bool(alone)
 
 
 def start_text(model: Model, base: Floats, index: int) -> str:
@@ -148,10 +167,16 @@ def start_text(model: Model, base: Floats, index: int) -> str:
     return format_number(base[index])
 
 
-def scale_sentence(output: Output) -> str:
+def reading(model: Model, outputs: Sequence[int]) -> list[str]:
     """How the values make a prediction, where they do not simply add up to it."""
-    phrase = _SCORES.get(output.link, "the higher the score, the higher the prediction")
-    return _READINGS.get(output.link, f"Values add up to a score: {phrase}.")
+    if _is_one_of_many(model, outputs):
+        return ["Each shows what it does alone; together, they do not simply add up."]
+    links = dict.fromkeys(model.output_info[index].link for index in outputs)
+    usual = "the higher the score, the higher the prediction"
+    return [
+        _READINGS.get(link, f"Values add up to a score: {_SCORES.get(link, usual)}.")
+        for link in links
+    ]
 
 
 def percent(share: float) -> str:

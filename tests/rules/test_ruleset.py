@@ -113,4 +113,4 @@ def test_an_output_lists_only_its_own_rules_and_explains_its_scale():
     rules = ee.extract_rules(random_model(0, outputs=3, link="softmax"))
     assert len(rules.sentences("y1")) == np.count_nonzero(rules.values[:, 1]) < len(rules)
     assert "for y" in rules.sentences(limit=1)[0]
-    assert "share of all the weights" in rules.summary("y1")
+    assert "share of all the weights" in rules.summary()

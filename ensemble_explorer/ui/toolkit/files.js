@@ -1,6 +1,6 @@
-function download({name, kind, text}) {
+function download({name, kind, encoded}) {
   const link = document.createElement("a")
-  link.href = URL.createObjectURL(new Blob([text], {type: kind}))
+  link.href = URL.createObjectURL(new Blob([Uint8Array.fromBase64(encoded)], {type: kind}))
   link.download = name
   link.click()
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000)

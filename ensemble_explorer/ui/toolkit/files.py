@@ -1,5 +1,7 @@
 """Files to and from the visitor."""
 
+from base64 import b64encode
+
 from ...support.markup import beside
 from .surface import SCRIPT, Surface
 
@@ -14,5 +16,7 @@ class FileSurface(Surface):
 
     _esm = SCRIPT + beside(__file__, "files.js")
 
-    def download(self, name: str, kind: str, text: str) -> None:
-        self._send_msg({"name": name, "kind": kind, "text": text})
+    def download(self, name: str, kind: str, content: str | bytes) -> None:
+        """Have the browser save a file of a media type."""
+        data = content.encode(errors="replace") if isinstance(content, str) else content
+        self._send_msg({"name": name, "kind": kind, "encoded": b64encode(data).decode()})
