@@ -12,7 +12,7 @@ from ..model.ensemble import Model
 from ..model.features import Feature, Segments
 from ..support.numbers import Floats, roundest_between
 
-_MOST_GROUPS, _FEWEST_ROWS, _SMALLEST_SHARE = 3, 15, 0.02
+_MOST_GROUPS, _FEWEST_ROWS, _SMALLEST_SHARE, _LARGEST_SHARE = 3, 15, 0.02, 0.6
 _SHARES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95)
 _COMMONEST_LEVELS = 12
 _SEARCHED_VALUES = 400_000
@@ -72,10 +72,10 @@ def _worst(masks: NDArray[np.float32], errors: Floats, among: NDArray[np.bool_])
     standard, total = (errors - errors[among].mean()) / spread, among.sum()
     skew = max(float((standard[among] ** 3).mean()), 0.0)
     chosen: list[int] = []
-    best, inside = 0.0, among
+    best, kept, inside = 0.0, 0, among
     for _ in range(2):
         counts, sums = (masks @ np.array([inside, standard * inside], np.float32).T).T
-        fits = (fewest <= counts) & (counts <= total - fewest)
+        fits = (fewest <= counts) & (counts <= _LARGEST_SHARE * total)
         counts = np.where(fits, counts, 1)
         scores = np.where(fits, sums / np.sqrt(counts * (1 - counts / total)), 0)
         index = int(scores.argmax())
@@ -85,7 +85,7 @@ def _worst(masks: NDArray[np.float32], errors: Floats, among: NDArray[np.bool_])
         if scores[index] - chance > best:
             best, kept = scores[index] - chance, len(chosen) + 1
         chosen, inside = [*chosen, index], inside & (masks[index] > 0)
-    return chosen[:kept] if best else []
+    return chosen[:kept]
 
 
 def _conditions(feature: Feature, column: Floats | Segments) -> Iterator[_Condition]:

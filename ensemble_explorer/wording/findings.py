@@ -1,6 +1,7 @@
 """A check's findings in words: a title that says what was found, and the figures behind it."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from ..advice.checking.effects import Effect
@@ -9,6 +10,7 @@ from ..advice.checking.judging import WEAK_R2, fair_r2, has_trend, is_dominated
 from ..advice.checking.versions import Difference
 from ..analysis.evaluation import Evaluation
 from ..analysis.importance import Importance
+from ..model.constraints import Constraints
 from ..support.accounts import Account, Table
 from .measures import amount, error_sentences, group_error, joined, leaning_sentence, percent
 from .phrases import counted
@@ -204,6 +206,14 @@ def check_sentences(found: Check) -> list[str]:
     if found.skipped:
         sentences.append(f"The check was stopped before it reached {joined(found.skipped)}.")
     return sentences or ["The check was stopped before it found anything."]
+
+
+def scope_sentence(limits: Constraints) -> str:
+    """Where the proofs hold."""
+    where = "realistic settings" if limits.realistic else "all settings"
+    is_limited = replace(limits, realistic=False, steps={}) != Constraints()
+    scope = f"Proofs are about the model, and cover {where}{' within your limits' * is_limited}."
+    return scope + " Locked inputs are left out." * bool(limits.locked)
 
 
 def check_account(found: Check) -> Account:

@@ -148,8 +148,10 @@ def importance_account(weighed: Importance) -> Account:
         for first, second, size in weighed.pairs.itertuples(index=False)
     ]
     meaning = "Each figure is how far that input moves a real row's prediction, on average."
+    if pairs:
+        meaning += " A pair's is what the two do together beyond what each does alone."
     tables = [
         Table("What it leans on", ["Input", "Moves it by", "Share"], inputs),
-        Table("Strongest pairs", ["Inputs", "Together add"], pairs),
+        Table("Strongest pairs", ["Inputs", "Extra"], pairs),
     ]
     return Account([leaning_sentence(weighed), meaning], tables[: 1 + bool(pairs)])

@@ -90,9 +90,9 @@ def rows_sentence(effect: Effect) -> str | None:
     if not real.rows:
         return "No real row is within the limits."
     rows = counted(real.rows, "sampled real row" if real.is_sample else "real row")
-    sentence = f"It can {VERBS[effect.direction]} {effect.affected_rows:,} of {rows}"
+    sentence = f"It can {VERBS[effect.direction]} it for {effect.affected_rows:,} of {rows}"
     if real.decisions is not None and effect.across is None:
-        sentence += f", and change the decision for {real.decisions:,}"
+        sentence += f"; one way or the other, it can change the decision for {real.decisions:,}"
     return f"{sentence}."
 
 

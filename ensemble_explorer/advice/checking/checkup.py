@@ -137,7 +137,9 @@ def check(
             steps.is_cancelled = True
         findings += [Finding("promise", "unproved", detail=one.most) for one in steps.promises]
         skipped = tuple(dict.fromkeys(name for _, name in steps.inputs))
-        return Check(gravest_first(findings), skipped, steps.is_cancelled, run.seconds)
+        return Check(
+            gravest_first(findings), asked.limits, skipped, steps.is_cancelled, run.seconds
+        )
 
 
 def _promises(
@@ -171,6 +173,8 @@ def _measures(
 ) -> Iterator[Finding]:
     """The findings that come from real rows, for each question that the model answers."""
     is_one_question = len(rival_classes(model, 0)) == len(model.outputs)
+    if is_one_question and threshold is None:
+        output = None
     for one in [output] if is_one_question or output is not None else model.outputs:
         try:
             measured = evaluate(model, test, output=one, threshold=threshold, table_options=reading)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...analysis.evaluation import Evaluation
 from ...analysis.importance import Importance
+from ...model.constraints import Constraints
 from ...model.features import Point
 from ...support.accounts import Account, Accounted, plain
 from .effects import Effect
@@ -97,6 +98,7 @@ class Check(Accounted, Sequence[Finding]):
     """
 
     findings: tuple[Finding, ...]
+    limits: Constraints
     skipped: tuple[str, ...] = ()
     is_cancelled: bool = False
     seconds: float = 0.0

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,7 @@ USUAL_SECONDS = 60.0
 # After a link, gaps within this share of each other count as equal.
 _TIE = 1e-7
 _PIECES = 128
+_CHANCE = Output("chance", "sigmoid")
 
 
 @dataclass(frozen=True)
@@ -230,45 +231,68 @@ def _margin_range(side: Side) -> tuple[float, float]:
     return side.model.base[side.output] - reach, side.model.base[side.output] + reach
 
 
-def _by_front(search: _Search, pair: Pair) -> Iterator[float]:
-    """Raise the high side as far as it goes, under a ceiling on the low side that keeps falling.
-
-    A wider gap needs one of the leads to be large, so each lead has a front of its own.
+class _Stretch(NamedTuple):
+    """The low side lies from ``first`` to ``last``, the high side is at most ``top``, and it is
+    the lead at ``place`` that makes the gap, with at most ``reach``.
     """
-    is_chance = pair.low.info.link == "softmax"
 
-    def most(lead: float) -> float:
-        return math.tanh(lead / 4) if is_chance else lead
+    first: float
+    last: float
+    top: float
+    place: int | None = None
+    reach: float = math.inf
+    halve: bool = False
 
-    fronts: dict[Side | None, float] = {}
-    for lead in (Side(model, 0) for model in pair.leads):
-        reach = _reach(search.ask(pair, lead))
-        fronts[lead] = most(reach)
-        if is_chance and 0 < reach < 100 and not search.stopped:
-            # A lead moves a chance most around 50%, so that is where a wide gap is likely.
-            near = tuple(1 / (1 + math.exp(reach / 2 + shift)) for shift in (0.7, -0.7))
-            search.ask(pair, lead, (pair.low, near))
-    if pair.leads:
-        yield max(fronts.values())
-    if pair.leads and is_chance:
-        floor = 0.0
-    else:
+
+def _by_front(search: _Search, pair: Pair) -> Iterator[float]:
+    """Bisect the low side. The highest high side under a ceiling bounds the gaps below that.
+
+    A wide gap needs one of the leads to be large, so each lead has stretches of its own.
+    """
+    is_chance = bool(pair.leads) and pair.low.info.link == "softmax"
+    leads = [Side(model, 0) for model in pair.leads]
+
+    def bound(one: _Stretch) -> float:
+        if one.first > min(one.last, one.top - search.size * (1 + _TIE)):
+            return 0.0
+        most = one.reach
+        if is_chance:  # A class's log-odds gain no more than its largest lead over a rival.
+            chances = np.clip([one.first, one.last], 1e-300, 1 - 1e-16)
+            first, last = np.log(chances / (1 - chances))
+            most = float(_peak(_CHANCE, first, last, one.reach))
+        return min(most, one.top - one.first)
+
+    reaches = {place: _reach(search.ask(pair, lead)) for place, lead in enumerate(leads)}
+    if reaches and max(reaches.values()) <= 0:
+        yield 0.0
+        return
+    whole = _Stretch(0.0, 1.0, 1.0, halve=True)
+    if not is_chance:
         lowest = search.ask(pair, pair.low, goal="min")
-        floor = math.inf if lowest is None else lowest.bound
-    fronts = fronts or {None: math.inf}
-    ceilings = dict.fromkeys(fronts, math.inf)
-    while search.can_beat(fronts[lead := max(fronts, key=fronts.__getitem__)]):
-        bounds: list[tuple[Side, Range]] = []
-        if math.isfinite(ceilings[lead]):
-            bounds.append((pair.low, (None, ceilings[lead])))
-        if lead is not None:
+        whole = _Stretch(lowest.bound if lowest else math.inf, math.inf, math.inf)
+    stretches = [whole._replace(place=p, reach=reach) for p, reach in reaches.items()] or [whole]
+    while stretches := [one for one in stretches if search.can_beat(bound(one))]:
+        one = max(stretches, key=bound)
+        if one.halve or math.isfinite(bound(one)):  # Even a stopped search gets one bound.
+            yield bound(one)
+            if search.stopped:
+                return
+        stretches.remove(one)
+        last = min(one.last, one.top - search.size * (1 + _TIE))
+        if one.halve:  # Otherwise each answer could lie just beside the last.
+            middle = one.first / 2 + last / 2
+            stretches.append(one._replace(first=middle, last=last, halve=False))
+            if not search.can_beat(bound(one := one._replace(last=middle))):
+                continue
+            last = middle
+        bounds: list[tuple[Side, Range]] = [(pair.low, (None, last))] if last < math.inf else []
+        if one.place is not None:
             needed = 4 * math.atanh(min(search.size, 1 - 1e-15)) if is_chance else search.size
-            bounds.append((lead, (needed + 1e-10, None)))
-        found = search.ask(pair, pair.high, *bounds)
-        fronts[lead] = min(fronts[lead], _reach(found) - floor)
-        ceilings[lead] = min(ceilings[lead], _reach(found) - search.size * (1 + _TIE)) - 1e-11
-        if ceilings[lead] < floor:
-            fronts[lead] = 0.0
-        yield max(fronts.values())
-        if search.stopped:
-            return
+            bounds.append((leads[one.place], (needed + 1e-10, None)))
+        if found := search.ask(pair, pair.high, *bounds):
+            top = min(one.top, found.bound)
+            if found.status == "optimal" and found.point:  # All from its low side up is settled.
+                last = pair.low.at(found.point)[1]
+                last -= 1e-10 * abs(last) + 1e-13
+            stretches.append(one._replace(last=last, top=top, halve=True))
+    yield 0.0
