@@ -27,6 +27,7 @@ from .model.scenario_files import load_scenarios as load_scenarios
 from .model.scenario_files import save_scenarios as save_scenarios
 from .model.scenarios import Scenario as Scenario
 from .model.scenarios import compare_scenarios as compare_scenarios
+from .plots.checks import plot_evaluation as plot_evaluation
 from .plots.dependence import plot_dependence as plot_dependence
 from .plots.heatmap import plot_heat_map as plot_heat_map
 from .plots.rules import plot_rule_fidelity as plot_rule_fidelity
@@ -59,6 +60,7 @@ from .ui.scenarios.view import ScenarioView as ScenarioView
 from .ui.search.view import SearchPanel as SearchPanel
 from .ui.shell.explorer import Explorer as Explorer
 from .ui.shell.explorer import explore as explore
+from .ui.trust.view import TrustView as TrustView
 from .wording.laws import laws_of as laws_of
 
 __version__: str

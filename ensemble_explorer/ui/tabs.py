@@ -11,6 +11,7 @@ from .features.view import FeatureView
 from .rules.view import RuleView
 from .scenarios.view import ScenarioView
 from .toolkit.view import View
+from .trust.view import TrustView
 
 
 class Entry(NamedTuple):
@@ -33,5 +34,6 @@ VIEWS = {
     "heatmap": Entry(HeatMapView, "Explain", "Two inputs"),
     "similar": Entry(SimilarRowsView, "Explain", "Similar rows", needs_data=True),
     "rules": Entry(RuleView, "Rules"),
+    "trust": Entry(TrustView, "Trust"),
     "scenarios": Entry(ScenarioView, "Scenarios"),
 }

@@ -1,0 +1,1 @@
+"""The tab that says how far the model can be trusted."""
