@@ -1,9 +1,12 @@
 """Time to open large models with their data, beside the time their own library takes.
 
-Run ``python -m benchmarks.loading``. The first run also trains the models, and keeps them.
+Run ``python -m benchmarks.loading``, or add ``--commands`` for the time that every command spends
+on opening a model and its table. The first run also trains the models, and keeps them.
 """
 
 import pickle
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -25,6 +28,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import ensemble_explorer as ee
 
+from .interfaces import SIZES, Case
 from .suite import CACHE
 from .tables import header, row
 
@@ -62,6 +66,19 @@ def report(
     ours, theirs = seconds(lambda: ee.load(source, data)), own and seconds(own)
     beside = (f"{theirs:.2f} s", f"{ours / theirs:.1f}") if theirs else ("", "")
     row(name, f"{nodes:,}", f"{ours:.2f} s", target, *beside)
+
+
+def commands() -> None:
+    """A new process each time. The small model's time is that of starting Python and libraries."""
+    header("Model", "Rows × columns", "Start and open", "Of that, the table", "Target")
+    code = "import sys, ensemble_explorer as ee; ee.load(*sys.argv[1:]).typical_point()"
+    for name, size in SIZES.items():
+        with TemporaryDirectory() as folder:
+            case = Case(name, Path(folder))
+        command = [sys.executable, "-c", code, case.source, case.table]
+        whole = seconds(partial(subprocess.run, command, check=True))
+        table = seconds(partial(ee.read_table, case.table))
+        row(name, f"{size.rows:,} × {size.features}", f"{whole:.2f} s", f"{table:.2f} s", "1 s")
 
 
 def main() -> None:
@@ -105,4 +122,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    commands() if "--commands" in sys.argv else main()

@@ -103,7 +103,7 @@ def _edge_values(feature: Feature, floor: float, random: np.random.Generator) ->
     else:
         values = random.choice(feature.cuts if len(feature.cuts) else np.ones(1), _ROWS)
         values = np.where(random.random(_ROWS) < 0.5, values, np.nextafter(values, -np.inf))
-        values = values.clip(max(floor, _FLOAT32.min), _FLOAT32.max)
+        values = values.clip(max(floor, float(_FLOAT32.min)), _FLOAT32.max)
     if feature.accepts_missing:
         values[random.random(_ROWS) < 0.05] = np.nan
     return values

@@ -85,3 +85,10 @@ def test_a_table_may_lack_a_label(drop_first):
     kept = rows["Job Type"] != "c"
     model = ee.load(estimator, rows[kept])
     np.testing.assert_allclose(model.predict(rows), expected, rtol=1e-5)
+
+
+def test_a_respelt_flag_is_no_dummy_of_a_column_that_starts_its_name():
+    rows = pd.DataFrame({"Job Offer": [0, 1] * 20, "job": ["clerk", "smith", "cook", "cook"] * 10})
+    flags = rows[["Job Offer"]].set_axis(["job_offer"], axis=1)
+    estimator = XGBRegressor(n_estimators=2, n_jobs=1).fit(flags, flags)
+    assert ee.load(estimator, rows).names == ("job_offer",)

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 import numpy as np
 import pandas as pd
 
+from ...data.names import match_names
 from ...model.ensemble import Model
 from ...model.features import Feature, Value
 from ...model.labels import label_key, letters, paired
@@ -27,16 +28,24 @@ def expected_originals(model: Model) -> list[Feature]:
     for feature in filter(could_be_dummy, model.features):
         for prefix, suffix in splits_of(feature.name) if len(feature.cuts) <= 1 else ():
             labels[prefix] += [suffix] * (suffix not in MISSING_SUFFIXES)
+    own = set(model.names)
     return [
         Feature(name, levels=tuple(texts))
         for name, texts in labels.items()
-        if name not in model.names and any(isinstance(label_key(text), str) for text in texts)
+        if name not in own and any(isinstance(label_key(text), str) for text in texts)
     ]
 
 
 def groups_from_originals(model: Model, table: pd.DataFrame) -> Iterator[DummyGroup]:
     """The dummy columns whose original column is in the table."""
-    extra = [name for name in table.columns if name not in model.names]
+    # Names are bridged as usual, except that `job` is not taken for the dummy `job_?`.
+    bridged = {
+        column: name
+        for name, column in match_names(model.names, table.columns).items()
+        if all(letters(prefix) != letters(column) for prefix, _ in splits_of(name))
+    }
+    table, own = table.rename(columns=bridged), set(model.names)
+    extra = [name for name in table.columns if name not in own]
     if not extra:
         return
     names = [feature.name for feature in model.features if could_be_dummy(feature)]

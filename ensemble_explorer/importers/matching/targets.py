@@ -35,7 +35,7 @@ def with_target(model: Model, target: str | None) -> Model:
     """The model with its target, named or found, and with outputs that are named after it."""
     if model.data is None:
         return model if target is None else _named_outputs(model, target, None)
-    others = [name for name in model.data.columns if name not in model.names]
+    others = list(model.data.columns.difference(model.names, sort=False))
     if target is not None:
         if target in model.names:
             raise DataError(f"{target!r} is an input of the model; name the column of outcomes.")

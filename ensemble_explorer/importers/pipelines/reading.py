@@ -63,10 +63,9 @@ def _flattened(source: Pipeline) -> tuple[list[Any], Any]:
 class _Importer:
     def __init__(self, source: Pipeline, steps: list[Any], last: Any, peek: Peek) -> None:
         self.source, self.last = source, last
+        own_names = getattr(steps[0], "feature_names_in_", None)
         if takes_records(steps[0]):
             own_names = list(record_fields(steps[0]))
-        else:
-            own_names = getattr(steps[0], "feature_names_in_", None)
         self.names = feature_names(
             own_names, steps[0].n_features_in_ if own_names is None else len(own_names)
         )

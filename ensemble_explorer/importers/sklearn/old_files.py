@@ -88,9 +88,10 @@ def with_new_attributes(source: Any) -> Any:
 
 def _complete(estimator: Any) -> None:
     own = vars(estimator)
-    if not type(estimator).__module__.startswith("sklearn."):
+    kind: type = type(estimator)
+    if not kind.__module__.startswith("sklearn."):
         return
-    for name, parameter in _parameters(type(estimator)).items():
+    for name, parameter in _parameters(kind).items():
         if parameter.default is not parameter.empty and not hasattr(estimator, name):
             own[name] = parameter.default
     if isinstance(estimator, tree.BaseDecisionTree) and "tree_" in own:
