@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 import panel as pn
 import param
+from param.parameters import NoNone
 
 from ...model.ensemble import Model
 from ...support.errors import ExplorerError
@@ -55,7 +56,7 @@ class StartPage(pn.viewable.Viewer):
         For a visitor without a login.
     """
 
-    draft = param.ClassSelector(class_=Draft, constant=True, allow_None=False)
+    draft = param.ClassSelector(class_=Draft, constant=True, allow_None=NoNone)
     ticked = param.ClassSelector(class_=frozenset, default=frozenset(), doc="To open together.")
     doomed = param.String(doc="The id of the upload whose deletion awaits confirmation.")
 
