@@ -1,7 +1,5 @@
 """The models, files and cluster that a command line names."""
 
-import sys
-import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,22 +23,10 @@ def open_model(args: Namespace) -> Model:
         "table_options": table_options(args),
     }
     sources = [demo(n) if n in DEMOS and not Path(n).is_file() else n for n in args.models]
-    with _plain_warnings():
-        if len(sources) == 1:
-            return load(sources[0], description=args.description, **settings)
-        together = combine([load(source, **settings) for source in sources])
-        return load(together, description=args.description)
-
-
-@contextmanager
-def _plain_warnings() -> Iterator[None]:
-    """Show each warning once, as a sentence without a line of source."""
-    with warnings.catch_warnings(record=True) as heard:
-        try:
-            yield
-        finally:
-            for sentence in dict.fromkeys(str(warning.message) for warning in heard):
-                print(f"Warning: {sentence}", file=sys.stderr)
+    if len(sources) == 1:
+        return load(sources[0], description=args.description, **settings)
+    together = combine([load(source, **settings) for source in sources])
+    return load(together, description=args.description)
 
 
 def destination(args: Namespace, default: Path | None = None) -> Path:

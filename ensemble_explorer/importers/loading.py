@@ -100,9 +100,10 @@ def load(
 
 
 def _with_rows(imported: Imported, rows: _Rows, target: str | None) -> Model:
-    if imported.underscored and any("_" in name for name in imported.model.names):
-        imported = with_spaces(imported, rows.as_read.columns)
     table = rows.table_for(imported.model)
+    if imported.underscored:
+        table = table.rename(columns=table.attrs.get("respelt", {}))
+        imported = with_spaces(imported, table.columns)
     has_gaps = is_sparse(rows.data) and not _stores_zeros(rows.data)
     model = with_table(imported, table, target, is_sparse=has_gaps)
     if is_sparse(rows.data):

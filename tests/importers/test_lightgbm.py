@@ -127,3 +127,15 @@ def test_a_file_with_windows_line_ends_reads_the_same(tmp_path):
 def test_what_cannot_be_exact_is_refused(options, reason):
     with pytest.raises(ee.ExplorerError, match=reason):
         ee.load(lgb.LGBMRegressor(n_estimators=3, **QUIET, **options).fit(X[NUMBERS], y))
+
+
+def test_a_files_names_keep_their_spaces(tmp_path):
+    rows = X.rename(columns={"size": "floor size"}).astype({"colour": object}).round(3)
+    dummies = pd.get_dummies(
+        rows.rename(columns={"colour": "wall colour"}), columns=["wall colour"]
+    )
+    estimator = lgb.LGBMRegressor(n_estimators=5, **QUIET).fit(dummies, y)
+    rows.rename(columns={"colour": "wall colour"}).to_csv(tmp_path / "rows.csv", index=False)
+    model = ee.load(estimator, tmp_path / "rows.csv")
+    assert model.names == ("floor size", "age", "month", "gain", "wall colour")
+    np.testing.assert_allclose(model.predict(model.data), estimator.predict(dummies))
