@@ -26,6 +26,7 @@ dependencies:
   - scipy>=1.18.1
   - threadpoolctl>=3.8
   - tqdm>=4.70.2
+  - xlsxwriter>=3.3.8
   - pip
   - pip:
       # The project itself, and with it CleverCSV, which conda-forge lacks.

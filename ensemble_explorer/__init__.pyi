@@ -6,6 +6,10 @@ from .advice.checking.versions import largest_difference as largest_difference
 from .advice.estimating import estimate as estimate
 from .advice.recommending import Recommendation as Recommendation
 from .advice.recommending import recommend as recommend
+from .advice.rows.advising import advise_rows as advise_rows
+from .advice.rows.policies import Policy as Policy
+from .advice.rows.policies import best_policy as best_policy
+from .advice.rows.results import RowAdvice as RowAdvice
 from .advice.spread import spread as spread
 from .advice.trade_offs import Front as Front
 from .advice.trade_offs import trade_off as trade_off
@@ -31,6 +35,7 @@ from .plots.checks import plot_evaluation as plot_evaluation
 from .plots.dependence import plot_dependence as plot_dependence
 from .plots.heatmap import plot_heat_map as plot_heat_map
 from .plots.rules import plot_rule_fidelity as plot_rule_fidelity
+from .plots.spending import plot_spending as plot_spending
 from .plots.waterfall import plot_waterfall as plot_waterfall
 from .report.writing import write_report as write_report
 from .rules.extraction import extract_rules as extract_rules
@@ -55,6 +60,7 @@ from .ui.explain.similar import SimilarRowsView as SimilarRowsView
 from .ui.explain.waterfall import WaterfallView as WaterfallView
 from .ui.features.view import FeatureView as FeatureView
 from .ui.prediction.view import PredictionView as PredictionView
+from .ui.rows.view import RowsView as RowsView
 from .ui.rules.view import RuleView as RuleView
 from .ui.scenarios.view import ScenarioView as ScenarioView
 from .ui.search.view import SearchPanel as SearchPanel

@@ -14,6 +14,7 @@ from .links import find_with_links, linked_outputs
 from .obstacles import conflict_in, explained_miss
 from .optimum import find_optimum
 from .options import Run, RunOptions, running
+from .presolve import presolved
 from .progress import Progress
 from .results import SearchResult
 from .robust import find_robust
@@ -88,7 +89,8 @@ def search(
             return find_with_links(model, query, run, find)
         if query.tolerances and query.parsed_tolerances(model):
             return find_robust(model, query, run, laws)
-        return find_optimum(Formulation(model, query, laws), run, hints)
+        settled = presolved(model, query, laws, run)
+        return settled or find_optimum(Formulation(model, query, laws), run, hints)
 
     found = find(query, run)
     verify(found, with_laws=restrictions is None)

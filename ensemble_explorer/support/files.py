@@ -3,8 +3,10 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -16,17 +18,25 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     """Replace a file in one step, so that a failure leaves what was there."""
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """As `write_atomically`, for content that is written piece by piece."""
     destination = Path(os.path.realpath(Path(path).expanduser()))
     draft = destination.parent / f".{secrets.token_hex(8)}.part"
     try:
         if destination.is_char_device() or destination.is_fifo():
-            destination.write_bytes(content)  # Renaming would replace the device itself.
+            with destination.open("wb") as device:  # Renaming would replace the device itself.
+                yield device
             return
         with draft.open("xb") as file:
             try:
                 if destination.exists():
                     shutil.copymode(destination, draft)
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
                 file.close()
@@ -39,13 +49,13 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         ) from None
 
 
-def csv_text(frame: pd.DataFrame) -> str:
+def csv_text(frame: pd.DataFrame, *, header: bool = True) -> str:
     """A table as CSV, without its index, in which a spreadsheet finds no formula."""
     # Series.map would turn whole numbers into floats wherever a column mixes them.
     cells = np.frompyfunc(_inert, 1, 1)(frame.astype(object).to_numpy())
     inert = pd.DataFrame(cells, columns=[*map(_inert, frame.columns)], dtype=object)
     # RFC 4180 line ends also make the writer quote a lone carriage return.
-    return inert.to_csv(index=False, lineterminator="\r\n")
+    return inert.to_csv(index=False, header=header, lineterminator="\r\n")
 
 
 def _inert(value: Any) -> Any:

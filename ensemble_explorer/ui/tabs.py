@@ -8,6 +8,7 @@ from .explain.heatmap import HeatMapView
 from .explain.similar import SimilarRowsView
 from .explain.waterfall import WaterfallView
 from .features.view import FeatureView
+from .rows.view import RowsView
 from .rules.view import RuleView
 from .scenarios.view import ScenarioView
 from .toolkit.view import View
@@ -35,5 +36,6 @@ VIEWS = {
     "similar": Entry(SimilarRowsView, "Explain", "Similar rows", needs_data=True),
     "rules": Entry(RuleView, "Rules"),
     "trust": Entry(TrustView, "Trust"),
+    "rows": Entry(RowsView, "Whole table"),
     "scenarios": Entry(ScenarioView, "Scenarios"),
 }

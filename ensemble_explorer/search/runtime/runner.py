@@ -74,7 +74,7 @@ def run(
     checkpoint : path, optional
         Resumed from if it exists, and rewritten from time to time and at the end.
     """
-    _check_workers(client, threads)
+    check_workers(client, threads)
     frontier = Frontier(partitions, best)
     file = None if checkpoint is None else Checkpoint(checkpoint, problem, partitions)
     if file:
@@ -98,7 +98,8 @@ def _ties(fingerprint: str, score: float) -> dict[str, Candidate]:
     return {}
 
 
-def _check_workers(client: Any, threads: int | None) -> None:
+def check_workers(client: Any, threads: int | None) -> None:
+    """Refuse a client or a number of threads that could never search."""
     if threads is not None and not (hasattr(threads, "__index__") and threads >= 1):
         raise ConstraintError(f"threads must be a whole number from 1 up, not {threads!r}.")
     if client is not None:

@@ -1,0 +1,1 @@
+"""Advice for a whole table: row by row, or one setting for all."""

@@ -1,0 +1,1 @@
+"""The tab for a whole table: advice for each row, or one setting for all."""
