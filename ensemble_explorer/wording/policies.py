@@ -3,7 +3,7 @@
 import math
 
 from ..advice.rows.policies import Policy
-from ..support.markup import h, notebook_html, text_table
+from ..support.accounts import Account, Table
 from .phrases import counted
 
 
@@ -74,5 +74,5 @@ def policy_table(policy: Policy) -> tuple[list[str], list[list[str]]]:
     return [*header, "Average now", "With it", "Better for", "Worse for"], rows
 
 
-def policy_html(policy: Policy) -> str:
-    return notebook_html(h("p", policy.summary()), text_table(*policy_table(policy)))
+def policy_account(policy: Policy) -> Account:
+    return Account(sentences(policy), [Table("Setting", *policy_table(policy))])

@@ -8,7 +8,7 @@ from ..advice.rows.stores import Part
 from ..model.ensemble import Model
 from ..model.outputs import Output
 from ..model.query import Query
-from ..support.markup import h, notebook_html, text_table
+from ..support.accounts import Account, Table
 from ..support.numbers import format_number
 from .limits import bounds_text
 from .phrases import counted
@@ -139,7 +139,8 @@ def plan_sentences(plan: Plan) -> list[str]:
     return said
 
 
-def advice_html(advice: RowAdvice) -> str:
+def advice_account(advice: RowAdvice) -> Account:
     rows = common_change_rows(advice)[:_MOST_CHANGES]
-    table = text_table(CHANGE_HEADER, rows) if rows else None
-    return notebook_html(h("p", advice.summary()), table)
+    return Account(
+        sentences(advice), [Table("Commonest changes", CHANGE_HEADER, rows)] * bool(rows)
+    )

@@ -39,7 +39,7 @@ class Answer(NamedTuple):
     reason: str = ""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Adviser:
     """A checked query, to be asked from each row's start, with ``row_seconds`` for each.
 
@@ -51,6 +51,7 @@ class Adviser:
     reaches: list[Reach]
     row_seconds: float | None
     prepared: Mapping[Hashable, Any]
+    _is_warm: bool = False
 
     def already_there(self, starts: Starts, figures: list[Floats]) -> NDArray[np.bool_]:
         """Rows that are known, without a search, to obey the limits and to meet the target.
@@ -100,7 +101,11 @@ class Adviser:
                 break
             start = starts.point(self.model, row)
             if (key := tuple(start.values())) not in known:
-                known[key] = self._answer(start, cancel)
+                if not self._is_warm:
+                    # Compiling and learning the laws must not use up one row's time.
+                    self._answer(start, 0, cancel)
+                    self._is_warm = True
+                known[key] = self._answer(start, self.row_seconds, cancel)
             if known[key].status == "cancelled":
                 break
             answers[row] = known[key]
@@ -114,8 +119,10 @@ class Adviser:
             query = replace(query, goal="min" if prediction > query.at_most else "max")
         return replace(query, start=start, limits=limits_at(query.limits, self.reaches, start))
 
-    def _answer(self, start: Point, cancel: threading.Event | None) -> Answer:
-        run = Run({"time_limit": self.row_seconds, "threads": 1, "cancel": cancel})
+    def _answer(
+        self, start: Point, seconds: float | None, cancel: threading.Event | None
+    ) -> Answer:
+        run = Run({"time_limit": seconds, "threads": 1, "cancel": cancel})
         try:
             found = advise(self.model, self.query_at(start), run)
         except ConstraintError as error:

@@ -17,7 +17,7 @@ from ...model.query import Goal, Query
 from ...model.relations import Relation
 from ...search.options import Run, RunOptions, running
 from ...search.results import Status
-from ...support.accounts import plain
+from ...support.accounts import Account, Accounted, plain
 from ...support.errors import ConstraintError, DataError, suggestion
 from ...support.numbers import Floats
 from .means import best_mean
@@ -28,8 +28,8 @@ from .relative import Reach, Relative, reaches_of
 _UNCHANGED = 1e-9
 
 
-@dataclass(frozen=True, eq=False)
-class Policy:
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy(Accounted):
     """The best setting for all rows alike, or one for each group of them.
 
     Attributes
@@ -60,13 +60,13 @@ class Policy:
     prediction: float
     bound: float
     status: Status
-    before: float = field(repr=False)
-    effects: pd.DataFrame = field(repr=False)
-    model: Model = field(repr=False)
-    query: Query = field(repr=False)
-    seconds: float = field(repr=False)
-    groups: Mapping[Hashable, Policy] = field(default_factory=dict, repr=False)
-    by: Hashable | None = field(default=None, repr=False)
+    before: float
+    effects: pd.DataFrame
+    model: Model
+    query: Query
+    seconds: float
+    groups: Mapping[Hashable, Policy] = field(default_factory=dict)
+    by: Hashable | None = None
 
     @property
     def output_info(self) -> Output:
@@ -82,11 +82,10 @@ class Policy:
         """How many rows' predictions move away from the goal."""
         return int((self.effects["gain"] < 0).sum())
 
-    def summary(self) -> str:
-        """The policy, how sure it is, and who gains and loses, in plain sentences."""
-        from ...wording.policies import sentences
+    def account(self) -> Account:
+        from ...wording.policies import policy_account
 
-        return " ".join(sentences(self))
+        return policy_account(self)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per group, or one for all: the free features' values, and what they bring."""
@@ -105,11 +104,6 @@ class Policy:
         groups = [{"group": label} | policy.to_dict() for label, policy in self.groups.items()]
         asked = {"goal": self.query.goal, "output": self.query.output, "seconds": self.seconds}
         return plain({"point": self.point, **self._figures(), **asked, "groups": groups})
-
-    def _repr_html_(self) -> str:
-        from ...wording.policies import policy_html
-
-        return policy_html(self)
 
 
 def best_policy(

@@ -13,7 +13,7 @@ from ...data.spreadsheets import save_sheets
 from ...model.ensemble import Model
 from ...model.outputs import Output
 from ...model.query import Query
-from ...support.accounts import plain
+from ...support.accounts import Account, Accounted, plain
 from ...support.errors import DataError
 from ..recommending import Recommendation, recommended
 from .advisers import Adviser
@@ -24,7 +24,7 @@ from .stores import Part, Store
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RowAdvice:
+class RowAdvice(Accounted):
     """Advice for each row of a table.
 
     Attributes
@@ -51,12 +51,6 @@ class RowAdvice:
     adviser: Adviser
     store: Store
     seconds: float = 0.0
-
-    def __repr__(self) -> str:
-        counts = ", ".join(
-            f"{count:,} {verdict}" for verdict, count in self.counts.items() if count
-        )
-        return f"<RowAdvice: {counts or 'no rows'}>"
 
     @property
     def model(self) -> Model:
@@ -176,21 +170,15 @@ class RowAdvice:
 
         save_sheets(path, advice_sheets(self, plan))
 
-    def summary(self) -> str:
-        """The verdicts, the totals and the commonest change, in plain sentences."""
-        from ...wording.rows import sentences
+    def account(self) -> Account:
+        from ...wording.rows import advice_account
 
-        return " ".join(sentences(self))
+        return advice_account(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON: the totals and the commonest changes, without the rows."""
         changes = self.common_changes.to_dict("records")
         return plain({**self.totals, "common_changes": changes, "seconds": self.seconds})
-
-    def _repr_html_(self) -> str:
-        from ...wording.rows import advice_html
-
-        return advice_html(self)
 
 
 def changes_in(model: Model, part: Part) -> pd.DataFrame:
