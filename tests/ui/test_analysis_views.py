@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import ensemble_explorer as ee
-from tests.random_models import random_model
+from tests.random_models import every_point, random_model
 
 pytestmark = pytest.mark.browser
 
@@ -83,3 +83,19 @@ def test_a_view_with_nothing_to_show_says_why(view, words):
     assert state.jobs.wait(60)
     surface.refresh()
     assert words in surface.tree
+
+
+def test_choosing_the_other_sides_feature_swaps_the_map():
+    view = ee.HeatMapView(ee.ExplorerState(random_model(0)), x="x0", y="x1")
+    view.x = "x1"
+    assert (view.x, view.y) == ("x1", "x0")
+    assert view.state.jobs.wait(60)
+
+
+def test_a_sampled_waterfall_still_starts_from_the_average_of_all_rows(monkeypatch):
+    monkeypatch.setattr("ensemble_explorer.analysis.density._WALKS", 1)
+    model = random_model(1, link="sigmoid")
+    view = ee.WaterfallView(ee.ExplorerState(model.with_data(every_point(model))))
+    assert view.state.jobs.wait(60)
+    assert view.answer.start == pytest.approx(model.predict(every_point(model)).mean())
+    assert view.answer.start + view.answer.shares.sum() == pytest.approx(view.state.prediction)

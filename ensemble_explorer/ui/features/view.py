@@ -26,7 +26,7 @@ from .cards import Cards
 
 _MARGIN, _GAP = 16, 12
 _NARROWEST, _SHORTEST, _LANE = 292, 178, 52
-_EDITOR_WIDTH, _EDITOR_HEIGHT = 288, 380
+_EDITOR_WIDTH = 288
 
 
 class Grid(NamedTuple):
@@ -141,7 +141,7 @@ class FeatureView(View):
         state.learn_realism()  # Only now, so that it cannot hold up the first picture.
         return Drawing(total, top, window, cards.shapes, overlay)
 
-    @param.depends("_draw", "state.dragging")
+    @param.depends("_draw", "state.dragging", "compact")
     def _render_toolbar(self) -> Node:
         state, options = self.state, self.options
         features, output = state.model.features, state.model.output_info[state.output_index]
@@ -157,7 +157,9 @@ class FeatureView(View):
                     "input",
                     type="search",
                     value=options.query,
-                    placeholder=f"Find in {counted(len(features), 'input')}",
+                    placeholder="Find"
+                    if self.compact
+                    else f"Find in {counted(len(features), 'input')}",
                     aria_label="Find an input",
                     on_input=("find",),
                 ),
@@ -248,5 +250,8 @@ def _editor_place(x: int, y: int, grid: Grid, viewport: Viewport) -> str:
     left = x + grid.width - _GAP // 2
     if left + _EDITOR_WIDTH > viewport.width:
         left = max(x - _EDITOR_WIDTH - _GAP // 2, _MARGIN)
-    top = max(min(y, viewport.top + viewport.height - _EDITOR_HEIGHT), viewport.top)
-    return f"left:{left}px;top:{top}px;width:{_EDITOR_WIDTH}px"
+    top, tallest = max(y, viewport.top), viewport.height - _GAP
+    # Only the browser knows its height, so the browser lifts it clear of the lower edge.
+    lift = f"translate:0 min(0px, {viewport.top + tallest - top}px - 100%)"
+    size = f"width:{_EDITOR_WIDTH}px;max-height:{tallest}px;overflow:auto"
+    return f"left:{left}px;top:{top}px;{size};{lift}"

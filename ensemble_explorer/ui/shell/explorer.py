@@ -25,7 +25,7 @@ from .address import AddressBar
 _GRID = beside(__file__, "grid.css")
 # In pixels. The style sheets fold the page at the same width.
 _COMPACT, _SIDE_BY_SIDE = 820, 2200
-_NOTEBOOK_HEIGHT = 760
+_SHORTEST, _NOTEBOOK_HEIGHT = 320, 760
 _SCHEMES = {"auto": "light dark", "light": "light", "dark": "dark"}
 
 # A page has one address, which goes to its first explorer.
@@ -155,7 +155,7 @@ class Explorer(View):
             notice(self.state),
             sizing_mode="stretch_width" if self._height else "stretch_both",
             height=self._height,
-            min_height=min(self._height or 520, 520),
+            min_height=min(self._height or _SHORTEST, _SHORTEST),
             margin=0,
         )
 

@@ -27,7 +27,8 @@ export function render({model, view}) {
   // and Tab waits for that instead of leaving the board.
   overlay.addEventListener("focusin", ({target}) => {
     const before = scroller.scrollTop
-    if (target.matches(":focus-visible")) target.closest(".sheet")?.scrollIntoView({block: "nearest"})
+    const byKey = target.matches(":focus-visible:not(:active)")
+    if (byKey) target.closest(".sheet")?.scrollIntoView({block: "nearest"})
     if (scroller.scrollTop !== before) report()
   })
   overlay.addEventListener("keydown", (event) => {
