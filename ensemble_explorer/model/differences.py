@@ -5,7 +5,7 @@ each tree is merged with its twin into one tree of differences, in which all tha
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, compress, count, pairwise, zip_longest
 
@@ -19,7 +19,7 @@ from .features import Feature
 from .grid import MAX_DEPTH
 from .kernels.merging import NO_ROOM, NODE, NONE, STEP, TOO_DEEP, merge_trees
 from .outputs import Output
-from .trees import IN_SET, LEAF, Trees, segment_offsets
+from .trees import IN_SET, LEAF, Ints, Trees, segment_offsets
 
 # A merged tree can have the product of its parts' leaves. Past these sizes they stay apart.
 MOST_TWIN_NODES, MOST_VERSION_NODES = 4_096, 64
@@ -45,12 +45,17 @@ def with_twin(model: Model, name: str, twin: Feature) -> tuple[Model, Model]:
     return first, second
 
 
-def effect_model(model: Model, name: str, twin: Feature, weights: Floats) -> Model:
+def effect_model(
+    model: Model, name: str, twin: Feature, weights: Floats, max_step: float | None = None
+) -> Model:
     """How ``weights @ margins`` changes when a feature takes the value of its twin.
 
     The twin is a new last feature. If it is a number, it counts as the larger of the two, so the
     result is 0 wherever the twin is not above the feature; neither may be missing. That holds
     for threshold splits: where a number is split by sets, keep the two in order by a relation.
+
+    With ``max_step`` the twin passes no threshold that is further than that from the feature's
+    segment. That changes nothing where the two are so close, and tightens the search's bound.
     """
     index, trees = model.feature_index(name), model.trees
     values, feeds = _weighted_values(trees, weights)
@@ -58,7 +63,11 @@ def effect_model(model: Model, name: str, twin: Feature, weights: Floats) -> Mod
     roots = trees.roots[:-1][feeds & tests]
     reading = index, len(model.features), NONE if twin.levels else index
     pairs = np.column_stack([roots, roots])
-    return _merged(trees, values, pairs, reading, MOST_TWIN_NODES, (*model.features, twin), 0.0)
+    earliest = np.zeros(twin.n_segments, np.int32)
+    if max_step is not None:
+        earliest[:] = twin.cuts.searchsorted(twin.edges - max_step, "right")
+    settings = np.array(reading, np.int32), earliest, MOST_TWIN_NODES
+    return _merged(trees, values, pairs, settings, (*model.features, twin), 0.0)
 
 
 def difference_model(both: Model, first: Floats, second: Floats) -> Model:
@@ -71,8 +80,8 @@ def difference_model(both: Model, first: Floats, second: Floats) -> Model:
     (old_values, old), (new_values, new) = (_weighted_values(trees, w) for w in (first, second))
     pairs = np.array(_twin_roots(trees, old, new), np.int32).reshape(-1, 2)
     base = float((second - first) @ both.base)
-    values = old_values + new_values
-    return _merged(trees, values, pairs, [NONE] * 3, MOST_VERSION_NODES, both.features, base)
+    settings = np.full(3, NONE, np.int32), np.empty(0, np.int32), MOST_VERSION_NODES
+    return _merged(trees, old_values + new_values, pairs, settings, both.features, base)
 
 
 def _twin_roots(
@@ -104,19 +113,17 @@ def _weighted_values(trees: Trees, weights: Floats) -> tuple[Floats, NDArray[np.
 def _merged(
     trees: Trees,
     values: Floats,
-    pairs: NDArray[np.int32],
-    twin: Sequence[int],
-    most_nodes: int,
+    pairs: Ints,
+    settings: tuple[Ints, Ints, int],
     features: tuple[Feature, ...],
     base: float,
 ) -> Model:
     path, roots = np.empty(MAX_DEPTH, STEP), np.empty(2 * len(pairs) + 1, np.int32)
-    settings = np.array(twin, np.int32), most_nodes, path
     # Pages of memory that are never written cost nothing, so the first guess is generous.
-    n_trees, room = NO_ROOM, 4 * len(trees.feature) + most_nodes
+    n_trees, room = NO_ROOM, 4 * len(trees.feature) + MOST_TWIN_NODES
     while n_trees == NO_ROOM:
         nodes, room = np.empty(room, NODE), 4 * room
-        n_trees = merge_trees(trees, values, pairs, *settings, nodes, roots)
+        n_trees = merge_trees(trees, values, pairs, *settings, path, nodes, roots)
     if n_trees == TOO_DEEP:
         raise ModelError(
             f"Comparing two settings needs trees at most {MAX_DEPTH // 2:,} deep; "
@@ -130,7 +137,7 @@ def _merged(
         width=np.ones(n_trees, np.int32),
         feature=nodes["feature"].copy(),
         kind=trees.kind[nodes["source"]] * is_split,
-        split=trees.split[nodes["source"]] * is_split,
+        split=nodes["split"].copy(),
         right=nodes["right"].copy(),
         value=nodes["value"][:, None].copy(),
         cover=np.ones(len(nodes), np.float32),

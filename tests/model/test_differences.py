@@ -25,6 +25,13 @@ def test_merged_trees_are_the_difference_in_every_cell(seed, most_nodes, monkeyp
             after = before.assign(x0=np.maximum(before[name], before[twin.name]))
         expected = (model.predict(after) - model.predict(before)) @ weights
         assert effect.predict(before) == pytest.approx(expected)
+    twin = differences.twin_of(model, "x0")
+    short = differences.effect_model(model, "x0", twin, weights, max_step=1.5)
+    before = every_point(short).query("x0 <= `x0 after` <= x0 + 2")
+    expected = (
+        model.predict(before.assign(x0=before[twin.name])) - model.predict(before)
+    ) @ weights
+    assert short.predict(before) == pytest.approx(expected)
     new, rows = random_model(seed + 50, numeric=2, trees=9), every_point(model, missing=True)
     both = ee.combine({"old": model, "new": new})
     change = differences.difference_model(both, np.eye(3)[1], np.eye(3)[2])

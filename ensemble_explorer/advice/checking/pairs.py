@@ -197,7 +197,10 @@ def effect_pair(
         model = Model(features, model.output_info, model.trees, model.base)
         twin = replace(twin, accepts_missing=True)
     before, after = map(tagged, with_twin(model, name, twin), ("before", "after"), strict=True)
-    leads = [effect_model(model, name, twin, sign * w) for w in _lead_weights(model, output)]
+    leads = [
+        effect_model(model, name, twin, row, max_step)
+        for row in sign * _lead_weights(model, output)
+    ]
     renamings = [dict(zip(model.outputs, side.outputs, strict=True)) for side in (before, after)]
     renamings[1][name] = twin.name
     limits, order = _for_both(limits, model, renamings), None

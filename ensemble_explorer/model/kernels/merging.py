@@ -12,50 +12,51 @@ NONE = -1
 NO_ROOM, TOO_DEEP = -1, -2
 _BOTH, _FIRST, _SECOND = 0, 1, 2
 
-# A node of a merged tree. A split copies the test of node `source`.
-NODE = np.dtype([("value", "f8"), ("feature", "i4"), ("source", "i4"), ("right", "i4")], align=True)
+# A node of a merged tree. A split has the kind of node `source`.
+NODE = np.dtype([("value", "f8"), *((n, "i4") for n in ("feature", "source", "split", "right"))])
 # A split above the node being written: its place, the side taken, and where the walk stood.
-# `lead` is how many levels deeper the walk was in the first tree than in the second.
-STEP = np.dtype([(name, "i4") for name in ("node", "left", "first", "second", "lead")])
+# `lead` is how many levels deeper the walk was in the first tree than in the second, and `stays`
+# marks a split that is in neither tree.
+STEP = np.dtype([(name, "i4") for name in ("node", "left", "first", "second", "lead", "stays")])
 
 type Records = NDArray[np.void]
 
 
 @inner_kernel
 def _interval_sides(
-    trees: Trees, nodes: Records, path: Records, depth: int, node: int, feature: int, floor: int
+    trees: Trees, nodes: Records, path: Records, kind: int, split: int, feature: int, floor: int
 ) -> tuple[bool, bool]:
     """Whether a path leaves segments to the left of a threshold, and to the right.
 
     ``feature`` is never below the feature ``floor``; if there is one, neither is ever missing.
     """
     low, high, missing = 0, 1 << 30, floor == NONE
-    for step in path[:depth]:
+    for step in path:
         tested, source = nodes[step.node].feature, nodes[step.node].source
         if trees.kind[source] != IN_SET and (tested == feature) | (tested == floor):
             if not step.left:
-                low = max(low, trees.split[source])
+                low = max(low, nodes[step.node].split)
             elif tested == feature:
-                high = min(high, trees.split[source])
+                high = min(high, nodes[step.node].split)
             missing &= (trees.kind[source] == MISSING_LEFT) == bool(step.left)
-    split, missing_left = trees.split[node], trees.kind[node] == MISSING_LEFT
+    missing_left = kind == MISSING_LEFT
     left = low < min(split, high) or (missing and missing_left)
     return left, max(low, split) < high or (missing and not missing_left)
 
 
 @inner_kernel
 def _set_sides(
-    trees: Trees, nodes: Records, path: Records, depth: int, node: int, feature: int
+    trees: Trees, nodes: Records, path: Records, node: int, feature: int
 ) -> tuple[bool, bool]:
     """Whether a path leaves segments inside a split's set, and outside it."""
-    for step in path[:depth]:
+    for step in path:
         if nodes[step.node].feature == feature and nodes[step.node].source == node:
             return bool(step.left), not step.left
     left = right = False
     own = trees.feature[node]
     for segment in range(trees.offsets[own + 1] - trees.offsets[own]):
         reached = True
-        for step in path[:depth]:
+        for step in path:
             if nodes[step.node].feature == feature:
                 reached &= goes_left(trees, nodes[step.node].source, segment) == bool(step.left)
         if reached:
@@ -71,6 +72,7 @@ def _merge_pair(
     trees: Trees,
     values: Floats,
     twin: Ints,
+    earliest: Ints,
     path: Records,
     nodes: Records,
     count: int,
@@ -99,18 +101,24 @@ def _merge_pair(
                 feature = trees.feature[node]
                 floor = twin[2] if feature == twin[0] else NONE
                 feature = twin[1] if feature == twin[0] and not in_first else feature
-                if trees.kind[node] == IN_SET:
-                    left, right = _set_sides(trees, nodes, path, depth, node, feature)
+                kind, split, above, stays = trees.kind[node], trees.split[node], path[:depth], False
+                if kind == IN_SET:
+                    left, right = _set_sides(trees, nodes, above, node, feature)
                 else:
-                    left, right = _interval_sides(trees, nodes, path, depth, node, feature, floor)
+                    left, right = _interval_sides(trees, nodes, above, kind, split, feature, floor)
+                    if left and right and floor != NONE and not in_first:
+                        cut = earliest[split]
+                        far, right = _interval_sides(trees, nodes, above, kind, cut, floor, floor)
+                        if far and right:
+                            feature, split, stays = floor, cut, True
                 side = int(left)
                 if left and right:
                     if depth == len(path):
                         return TOO_DEEP
                     written, step = nodes[count], path[depth]
-                    written.feature, written.source, written.value = feature, node, 0.0
-                    step.node, step.left, step.lead = count, 1, lead
-                    step.first, step.second = first, second
+                    written.feature, written.source, written.split = feature, node, split
+                    step.node, step.left, step.lead, step.stays = count, 1, lead, stays
+                    written.value, step.first, step.second = 0.0, first, second
                     count, depth = count + 1, depth + 1
             child = node + 1 if side else trees.right[node]
             first, second = (child, second) if in_first else (first, child)
@@ -125,7 +133,7 @@ def _merge_pair(
                 break
             count, depth = parent, depth - 1  # Both children are this same leaf.
         leaf = nodes[count]
-        leaf.feature, leaf.source, leaf.right, leaf.value = LEAF, 0, LEAF, value
+        leaf.feature, leaf.source, leaf.split, leaf.right, leaf.value = LEAF, 0, 0, LEAF, value
         count += 1
         while depth and not path[depth - 1].left:
             depth -= 1
@@ -133,7 +141,8 @@ def _merge_pair(
             return count
         step = path[depth - 1]
         step.left, nodes[step.node].right = 0, count
-        first, second, lead, side = int(step.first), int(step.second), int(step.lead), 0
+        first, second, lead = int(step.first), int(step.second), int(step.lead)
+        side = NONE if step.stays else 0
 
 
 @lean_kernel
@@ -142,6 +151,7 @@ def merge_trees(
     values: Floats,
     pairs: Ints,
     twin: Ints,
+    earliest: Ints,
     most_nodes: int,
     path: Records,
     nodes: Records,
@@ -151,7 +161,8 @@ def merge_trees(
 
     ``pairs`` has a row of two roots for each term; one may be ``NONE``. Where the first tree reads
     feature ``twin[0]``, the second reads ``twin[1]``. If ``twin[2]`` is ``twin[0]`` too, it reads
-    the larger of the two, at thresholds.
+    the larger of the two at thresholds, and passes threshold ``t`` only if ``twin[0]`` is in
+    segment ``earliest[t]`` or above.
 
     A pair becomes one tree, or two if one would have over ``most_nodes`` nodes, or none if it is 0
     everywhere. Returns the number of trees, each from ``roots[t]`` to ``roots[t + 1]``, or a fault.
@@ -161,7 +172,9 @@ def merge_trees(
         for kept in range(3):
             start = roots[count]
             room = min(len(nodes), start + most_nodes) if kept == _BOTH else len(nodes)
-            stop = _merge_pair(trees, values, twin, path, nodes, start, room, first, second, kept)
+            stop = _merge_pair(
+                trees, values, twin, earliest, path, nodes, start, room, first, second, kept
+            )
             if (stop < 0 and kept != _BOTH) or (stop == NO_ROOM and room == len(nodes)):
                 return stop
             if stop > start + 1 or (stop > start and nodes[start].value != 0):
