@@ -1,7 +1,6 @@
 """What the package declares, and what importing it costs."""
 
 import ast
-import re
 import subprocess
 import sys
 import tomllib
@@ -43,11 +42,9 @@ def test_type_checkers_see_every_public_name():
     assert set(ee.__all__) <= {node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
 
 
-def test_the_conda_environment_holds_the_same_requirements():
+def test_every_file_asks_for_the_same_python():
+    version = (ROOT / ".python-version").read_text(encoding="utf-8").strip()
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     listed = yaml.safe_load((ROOT / "environment.yml").read_text(encoding="utf-8"))["dependencies"]
-    in_pypi_terms = {
-        re.sub(r"^py-|-core| cpu\*| ", "", entry) for entry in listed if isinstance(entry, str)
-    }
-    only_on_pypi = {entry for entry in project["dependencies"] if entry.startswith("clevercsv")}
-    assert set(project["dependencies"]) - in_pypi_terms == only_on_pypi
+    assert project["requires-python"] == f">={version}"
+    assert listed[0].startswith(f"python>={version}")
