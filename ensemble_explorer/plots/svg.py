@@ -1,6 +1,6 @@
 """A HoloViews chart as SVG, for pages that run no script.
 
-HoloViews' own way to SVG is Matplotlib, which would be a large dependency for four kinds of mark.
+HoloViews' own way to SVG is Matplotlib, which would be a large dependency for a few kinds of mark.
 """
 
 from collections.abc import Iterator, Sequence
@@ -80,7 +80,10 @@ def _marks(element: hv.Element, frame: Frame) -> Iterator[Node]:
                 yield h("path", d="".join(outline), fill=colour)
         case hv.Points():
             for x, y in element.array():
-                yield h("circle", cx=frame.x(x), cy=frame.y(y), r=3.5)
+                yield h(f"circle.{element.group.lower()}", cx=frame.x(x), cy=frame.y(y), r=3.5)
+        case hv.Curve():
+            bends = (f"{frame.x(x)},{frame.y(y)}" for x, y in element.array())
+            yield h("polyline.curve", points=" ".join(bends))
         case hv.HLine():
             yield h("path.current", d=f"M0 {frame.y(element.y)}h{frame.width}")
         case hv.VLine():

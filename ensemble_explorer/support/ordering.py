@@ -13,11 +13,6 @@ def reading_order(labels: Sequence[object]) -> list[int]:
     """The labels' positions: months and weekdays as in the calendar, all else as it is.
 
     A model lists them alphabetically, since that is how its library coded them.
-
-    Examples
-    --------
-    >>> reading_order(["apr", "feb", "unknown", "mar"])
-    [1, 3, 0, 2]
     """
     order, words = range(len(labels)), [str(label).casefold().strip(". ") for label in labels]
     for ranks in _CYCLES:

@@ -52,7 +52,10 @@ def limit_phrases(limits: Constraints, feature: Feature) -> list[str]:
         phrases.append(f"at most {feature.with_unit(high)}")
     if levels := limits.levels.get(name):
         few = ", ".join(map(feature.format, levels))
-        phrases.append(few if len(levels) <= 3 else f"{len(levels)} of {feature.n_values} allowed")
+        if not feature.levels:
+            few = f"only {few} {feature.unit}".rstrip()
+        many = f"of {feature.n_values}" if feature.levels else "values"
+        phrases.append(few if len(levels) <= 3 else f"{len(levels)} {many} allowed")
     for names, phrase in (
         (limits.rise_only, "may only rise"),
         (limits.fall_only, "may only fall"),

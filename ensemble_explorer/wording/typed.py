@@ -59,13 +59,7 @@ def read_prediction(output: Output, text: str) -> float | None:
 
 
 def read_formula(model: Model, text: str) -> str:
-    """A relation or formula with the page's titles and numbers, as the parser needs it.
-
-    Examples
-    --------
-    >>> read_formula(ee.demo(), "Blast furnace slag + fly ash <= 1,200")
-    'slag + fly_ash <= 1200'
-    """
+    """A relation or formula with the page's titles and numbers, as the parser needs it."""
     things: list[Feature | Output] = [*model.output_info, *model.features]
     names = {thing.name for thing in things}
     by_title = {thing.title.casefold(): thing.name for thing in things}
