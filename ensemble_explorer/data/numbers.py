@@ -243,7 +243,7 @@ def _on_one_scale(values: pa.Array, is_percent: pa.Array) -> pa.Array:
     """A spreadsheet keeps 4% as 0.04, so "5%" typed among such fractions is one too."""
     sizes = pc.abs(values.cast(pa.float64()))
     bare = sizes.filter(pc.and_(pc.invert(is_percent), pc.greater(sizes, 0)))
-    if not len(bare) or np.quantile(_array(bare), 0.9) > 1:
+    if not len(bare) or np.quantile(_array(bare), 0.9, method="higher") > 1:
         return values
     if np.nanmedian(_array(sizes.filter(is_percent))) < 10 * np.median(_array(bare)):
         return values

@@ -44,7 +44,8 @@ def workbook_cells(path: Path, sheet: str | None) -> Cells:
     except BaseException as error:
         # Some damage makes the Rust reader panic, which is no `Exception` and cannot be imported.
         is_panic = type(error).__name__ == "PanicException"
-        damage = CalamineError | zipfile.BadZipFile | zlib.error
+        # The last is zipfile's word for an entry that is locked or packed in an unknown way.
+        damage = CalamineError | zipfile.BadZipFile | zlib.error | EOFError | RuntimeError
         if not (is_panic or isinstance(error, damage)):
             raise
         raise DataError(f"it is not a readable workbook ({error}); save it again.") from None

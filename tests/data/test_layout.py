@@ -1,3 +1,5 @@
+import zipfile
+
 import pytest
 
 import ensemble_explorer as ee
@@ -87,3 +89,16 @@ def test_stray_quotes_swallow_no_rows(read, closing):
 
 def test_an_address_may_have_lines_and_commas(read):
     assert len(read("n,address\n" + '4,"1 Elm St\nSpringfield, IL\nUSA"\n' * 3)) == 3
+
+
+def test_an_opendocument_sheet_is_read(tmp_path):
+    cell = '<table:table-cell office:value-type="string" office:string-value="{}"/>'
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>"
+        for row in [NAMES, *ROWS]
+    )
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="runs">{rows}</table:table>')
+    assert ee.read_table(tmp_path / "t.ods").to_numpy().tolist() == ROWS
