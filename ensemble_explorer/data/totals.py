@@ -60,7 +60,7 @@ class _Amounts:
                 return max(1, np.gcd.reduce(scaled.round().astype(np.int64))) / 10**decimals
         return self.largest * 1e-9
 
-    def slack(self, totals: Floats, terms: Floats | int) -> Floats:
+    def slack(self, totals: Floats, terms: NDArray | int) -> Floats:
         """How far a total may be off because it, or its terms, were rounded for display."""
         rounding = min(self.step, 1) * (0.5 + 0.5 * np.sqrt(terms)) + 0.5 * (totals % 1 == 0)
         return np.minimum(rounding, _ROUNDING * np.abs(totals)) + 1e-9 * np.abs(totals)
@@ -110,7 +110,7 @@ def find_totals(columns: Sequence[NDArray[np.number]], stand_out: Callable[[Rows
 
 
 def _summing_rows(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) -> Rows | None:
-    count, tried = len(columns[0].values), set()
+    count, tried = len(columns[0].values), set[bytes]()
     for claim in _claims([column for column in columns if column.largest]):
         if len(tried) == _MOST_CLAIMS:
             break
