@@ -216,7 +216,13 @@ def _merged(
             pa.concat_arrays([usual or blank, odd or odd_blank]).take(order)
             for usual, odd in zip_longest(columns, _transposed(odd_rows))
         ]
-    return Cells([pc.utf8_trim(column, BLANKS) for column in columns], widths, separator)
+    return Cells([*map(_trimmed, columns)], widths, separator)
+
+
+def _trimmed(column: pa.Array) -> pa.Array:
+    # As signed bytes, every blank is at most a space, and looking is far quicker than trimming.
+    has_blanks = np.frombuffer(column.buffers()[2], np.int8).min(initial=127) <= ord(" ")
+    return pc.utf8_trim(column, BLANKS) if has_blanks else column
 
 
 def _transposed(rows: Sequence[Sequence[str]]) -> list[pa.Array]:

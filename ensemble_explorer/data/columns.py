@@ -1,7 +1,9 @@
 """Giving each column of text its type: numbers, dates, truth values or labels."""
 
+import os
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +17,7 @@ from ..support.numbers import Floats
 from ..support.progress import each
 from .cells import TRUE_POINT
 from .codes import values_of, without
-from .dates import Dates, counted_dates
+from .dates import Dates, counted_dates, may_be_days
 from .durations import seconds
 from .labels import as_labels, nulled
 from .layout import Column
@@ -24,6 +26,7 @@ from .numbers import MARKS, Numbers, decimal_mark, spread
 from .reading import Reading
 from .totals import Rows, find_totals
 
+_ROWS_FOR_THREADS = 10_000
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|soma|gesamt|итого)\W*", re.IGNORECASE
 )
@@ -67,17 +70,16 @@ def typed_table(columns: Sequence[Column], separator: str, reading: Reading) -> 
 def _kinds(columns: Sequence[Column], separator: str, reading: Reading) -> _Kinds:
     kinds, markers = _Kinds(), [*MARKERS, *reading.missing]
     all_markers = pa.array([*markers, *WEAK_MARKERS])
-    for column in each(columns, "Reading the columns"):
-        if column.name in reading.labels or reading.known_labels(column.name):
-            continue
-        text = nulled(column.text, all_markers)
+    columns = [c for c in columns if not (c.name in reading.labels or reading.known_labels(c.name))]
+    for numbers in _as_numbers(columns, all_markers):
+        column, text = numbers.column, numbers.text
         if text.null_count == len(text) > nulled(column.text, pa.array(markers)).null_count:
             continue
-        if (numbers := Numbers(column, text)).is_plain:
+        if numbers.is_plain:
             kinds.numbers.append(numbers)
             continue
         sample = spread(text.drop_null())
-        if 3 * pc.match_substring_regex(sample, r"\d").true_count < len(sample):
+        if 3 * pc.match_substring_regex(sample, r"[\d\x{ff10}-\x{ff19}]").true_count < len(sample):
             continue
         if Dates(column, sample).is_mostly_dates and (dates := Dates(column, text)).is_dates:
             kinds.dates.append(dates)
@@ -97,6 +99,21 @@ def _kinds(columns: Sequence[Column], separator: str, reading: Reading) -> _Kind
         if (values := numbers.values(kinds.mark)) is not None:
             kinds.values[numbers.column.name] = without(values, codes)
     return kinds
+
+
+def _as_numbers(columns: Sequence[Column], markers: pa.Array) -> list[Numbers]:
+    """Try every column as bare numbers. Arrow does that without the GIL, so threads share it."""
+
+    def tried(column: Column) -> Numbers:
+        numbers = Numbers(column, nulled(column.text, markers))
+        numbers.is_plain  # noqa: B018
+        return numbers
+
+    if not columns or len(columns[0].text) < _ROWS_FOR_THREADS:
+        return [*map(tried, columns)]
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        pending = [pool.submit(tried, column) for column in columns]
+        return [future.result() for future in each(pending, "Reading the columns")]
 
 
 def _timed(column: Column, text: pa.Array) -> tuple[Column, Floats, str | None] | None:
@@ -154,6 +171,9 @@ def _numbers(kinds: _Kinds, reading: Reading) -> dict[str, Any]:
             values = kinds.values[name]
             reading.check_codes(name, values)
             typed[name] = values if name in reading.by_name else counted_dates(name, values)
+            if typed[name] is values and may_be_days(values):
+                remedy = ' may be a spreadsheet\'s day numbers. If so, end the name in "date".'
+                reading.note_column("The values of ", name, remedy)
             if numbers.unit:
                 reading.note_column(f"The unit {numbers.unit!r} in ", name, " was dropped.")
     if kinds.mark == "," and not reading.decimal:

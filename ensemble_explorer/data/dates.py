@@ -53,6 +53,13 @@ def counted_dates(name: str, numbers: Any) -> Any:
     return numbers
 
 
+def may_be_days(numbers: NDArray[np.number]) -> bool:
+    """Whether numbers rise through a spreadsheet's counts for the days of 2000 to 2040."""
+    if len(numbers) < 10 or not 36_526 <= numbers[0] < numbers[-1] <= 51_136:
+        return False
+    return bool((np.diff(numbers) >= 0).all())
+
+
 def _in_their_century(dates: pd.DatetimeIndex, short: NDArray[np.bool_]) -> pd.DatetimeIndex:
     """Two-digit years are past ones, unless they run on from the present, as due dates do."""
     now = datetime.date.today().year

@@ -94,7 +94,8 @@ class Numbers:
     """One column's cells, read as numbers under either decimal mark. Null cells are missing."""
 
     def __init__(self, column: Column, text: pa.Array) -> None:
-        self.column, self._text = column, text
+        self.column, self.text = column, text
+        self._written: pa.Array | None = None
         self._fits: dict[str, NDArray[np.bool_]] = {}
 
     @cached_property
@@ -102,15 +103,22 @@ class Numbers:
         """The quick way, for cells with only digits and one mark: that mark, and the values."""
         for mark in MARKS:
             # A failing cast is slow on a long column, so the top goes first.
-            if _cast(self._text[:_TOP], mark) is not None:
-                values = _cast(self._text, mark)
+            if _cast(self.text[:_TOP], mark) is not None:
+                values = _cast(self.text, mark)
                 if values is not None and (mark == "." or self.holding(".") is None):
                     return mark, _array(values)
         return None
 
     @cached_property
     def _encoded(self) -> pa.DictionaryArray:
-        return self._text.dictionary_encode()
+        encoded = self.text.dictionary_encode()
+        # East Asian keyboards type full-width figures. Only those cells are folded: m³ stays.
+        is_wide = pc.match_substring_regex(encoded.dictionary, r"[\x{ff10}-\x{ff19}]")
+        if not is_wide.true_count:
+            return encoded
+        self._written = encoded.dictionary
+        folded = pc.if_else(is_wide, pc.utf8_normalize(self._written, "NFKC"), self._written)
+        return pa.DictionaryArray.from_arrays(encoded.indices, folded)
 
     def _fit(self, mark: str) -> NDArray[np.bool_]:
         """Which distinct values are numbers under a mark."""
@@ -120,7 +128,8 @@ class Numbers:
         return self._fits[mark]
 
     def _first(self, chosen: NDArray[np.bool_]) -> str | None:
-        return self._encoded.dictionary[int(chosen.argmax())].as_py() if chosen.any() else None
+        distinct = self._written or self._encoded.dictionary
+        return distinct[int(chosen.argmax())].as_py() if chosen.any() else None
 
     @cached_property
     def unit(self) -> str:
@@ -187,7 +196,7 @@ class Numbers:
         """A value that is a number under this decimal mark only."""
         if self._plain is None:
             return self._first(self._fit(mark) & ~self._fit(_OTHER[mark]))
-        for text in (self._text[:_TOP], self._text) if self._plain[0] == mark else ():
+        for text in (self.text[:_TOP], self.text) if self._plain[0] == mark else ():
             marked = text.filter(pc.match_substring(text, mark))
             fits_other = pc.match_substring_regex(marked, _pattern(_OTHER[mark]))
             if fits_other.false_count:
@@ -196,7 +205,7 @@ class Numbers:
 
     def holding(self, mark: str) -> str | None:
         """A value with this mark in it."""
-        marked = self._text.filter(pc.match_substring(self._text, mark))
+        marked = self.text.filter(pc.match_substring(self.text, mark))
         return marked[0].as_py() if len(marked) else None
 
     def values(self, mark: str) -> NDArray[np.number] | None:
@@ -222,13 +231,13 @@ class Numbers:
 
     def lone_thousand(self, mark: str) -> str | None:
         """A value like 1.011 among ones like 974, where the mark would be odd as a decimal one."""
-        sample = spread(self._text.drop_null())
+        sample = spread(self.text.drop_null())
         if self._plain is None or not pc.any(pc.utf8_is_decimal(sample)).as_py():
             return None
         values = self._plain[1]
         if values.dtype.kind != "f" or np.nanmax(np.abs(values)) >= 1_000:
             return None
-        marked = _array(pc.match_substring(self._text, mark).fill_null(False))
+        marked = _array(pc.match_substring(self.text, mark).fill_null(False))
         whole = np.abs(values[~marked & ~np.isnan(values)])
         is_odd = marked.any() and np.median(whole) > 20 * np.median(np.abs(values[marked]))
         return self.holding(mark) if is_odd else None

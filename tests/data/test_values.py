@@ -190,3 +190,12 @@ def test_a_code_page_is_never_guessed_in_silence(read):
     assert read(content, encoding="cp1250").attrs == read(column(["Łódź"])).attrs == {}
     with pytest.raises(ee.ExplorerError, match=r"Poznañ.*Poznań.*--encoding"):
         read(content, features=[Feature("v", levels=("Łódź", "Poznań"), accepts_unseen=True)])
+
+
+def test_full_width_figures_are_numbers(read):
+    wide = "".join(chr(ord(sign) + 0xFEE0) for sign in "-12.5")
+    assert read(column([wide, 3, 4])).v.tolist() == [-12.5, 3, 4]
+
+
+def test_what_may_be_a_spreadsheets_days_is_pointed_out(read):
+    assert "day numbers" in read(column(range(45_300, 45_320))).attrs["notes"][0]
