@@ -94,7 +94,7 @@ class Simulation:
 
     def hand_out(self) -> None:
         seconds = self.frontier.slice_seconds(self.now, self.slots, Cluster.shortest_slice)
-        while self.frontier.waiting and len(self.running) < self.slots:
+        while self.frontier.queue and len(self.running) < self.slots:
             self.now += self.overhead.per_task
             self.start_task(seconds, self.overhead.round_trip)
 
@@ -110,7 +110,7 @@ class Simulation:
 
 def simulated_speed_up(problem: Problem, stretches: list[float], overhead: Overhead) -> None:
     started = time.process_time()
-    optimum = explore(problem, [problem.root()], float("-inf"), float("inf")).best.score
+    optimum = explore(problem, [problem.root()], float("-inf"), float("inf")).incumbent.score
     alone = time.process_time() - started
     header("Simulated workers", "One core, s", "Seconds", "Speed-up", "Busy", "Total work", "Tasks")
     for stretch in stretches:

@@ -97,7 +97,7 @@ def _is_possible(model: Model, query: Query, run: Run) -> bool:
     except ConstraintError:
         return False
     outcome = run.search(problem, [formulation.region.nearest_cell])
-    return bool(outcome.best) or outcome.status != "optimal"
+    return bool(outcome.incumbent) or outcome.status != "optimal"
 
 
 def releases(model: Model, limits: Constraints) -> Iterator[tuple[str, Constraints]]:

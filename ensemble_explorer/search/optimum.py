@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..model.features import Point, Segments
 from .compile.formulation import Formulation
-from .compile.problem import Candidate, Problem
+from .compile.problem import Incumbent, Problem
 from .options import Run
 from .progress import Progress
 from .results import SearchResult
@@ -25,8 +25,10 @@ def find_optimum(formulation: Formulation, run: Run, hints: Sequence[Point] = ()
     problem = formulation.problem()
     seeds = [cell for cell in map(formulation.grid.locate, hints) if problem.allows(cell)]
 
-    def report(best: Candidate | None, bound: float) -> None:
-        run.report(lambda: _progress(formulation, run, best, formulation.objective_value(bound)))
+    def report(incumbent: Incumbent | None, bound: float) -> None:
+        run.report(
+            lambda: _progress(formulation, run, incumbent, formulation.objective_value(bound))
+        )
 
     outcome = run.search(problem, [region.nearest_cell, *seeds], report)
     return _result(formulation, run, problem, outcome, formulation.objective_value(outcome.bound))
@@ -37,8 +39,8 @@ def _find_fewest_changes(formulation: Formulation, run: Run) -> SearchResult:
     run.refuse_checkpoint("Finding the fewest changes")
     region, origin = formulation.region, formulation.region.nearest_cell
 
-    def report(best: Candidate | None, _: float = 0.0) -> None:
-        run.report(lambda: _progress(formulation, run, best, math.nan))
+    def report(incumbent: Incumbent | None, _: float = 0.0) -> None:
+        run.report(lambda: _progress(formulation, run, incumbent, math.nan))
 
     def count(cell: Segments) -> int:
         return int(((cell != region.home) | ~region.staying).sum())
@@ -46,17 +48,17 @@ def _find_fewest_changes(formulation: Formulation, run: Run) -> SearchResult:
     # Any way to the target shows that there is one, and is an answer if time runs out.
     problem = formulation.problem("none")
     outcome, fewest = run.search(problem, [origin], report), int((~region.staying).sum())
-    if outcome.best:
+    if outcome.incumbent:
         thrifty = Climber(formulation.problem("changes"))
-        thrifty.offer(outcome.best.cell, anchor=origin)
-        known = thrifty.best or outcome.best
+        thrifty.offer(outcome.incumbent.cell, anchor=origin)
+        known = thrifty.incumbent or outcome.incumbent
         for fewest in range(fewest, count(known.cell) + 1):  # noqa: B020
             problem = formulation.problem(max_changes=fewest)
             seeds = [known.cell] if fewest == count(known.cell) else [origin]
-            outcome = run.search(problem, seeds, lambda best, _: report(best or known))
-            if outcome.best or outcome.status != "optimal":
+            outcome = run.search(problem, seeds, lambda incumbent, _: report(incumbent or known))
+            if outcome.incumbent or outcome.status != "optimal":
                 break
-        outcome = outcome if outcome.best else Outcome(known, math.inf, outcome.status, 0)
+        outcome = outcome if outcome.incumbent else Outcome(known, math.inf, outcome.status, 0)
     return replace(_result(formulation, run, problem, outcome, math.nan), fewest_changes=fewest)
 
 
@@ -67,10 +69,12 @@ def _described(formulation: Formulation, cell: Segments) -> tuple[Point, float, 
     return point, prediction, formulation.query.value_at(formulation.model, point, prediction)
 
 
-def _progress(formulation: Formulation, run: Run, best: Candidate | None, bound: float) -> Progress:
-    if best is None:
+def _progress(
+    formulation: Formulation, run: Run, incumbent: Incumbent | None, bound: float
+) -> Progress:
+    if incumbent is None:
         return Progress.at(None, math.nan, math.nan, bound, run.seconds)
-    return Progress.at(*_described(formulation, best.cell), bound, run.seconds)
+    return Progress.at(*_described(formulation, incumbent.cell), bound, run.seconds)
 
 
 def _result(
@@ -79,11 +83,11 @@ def _result(
     """Turn a run's best cell into a real input with no needless change."""
     query, status = formulation.query, outcome.status
     point, prediction, objective = None, math.nan, math.nan
-    if outcome.best:
+    if outcome.incumbent:
         climber = Climber(problem)
-        climber.offer(outcome.best.cell, anchor=formulation.region.nearest_cell)
-        settled = climber.best or outcome.best
-        cell = (settled if settled.score >= outcome.best.score else outcome.best).cell
+        climber.offer(outcome.incumbent.cell, anchor=formulation.region.nearest_cell)
+        settled = climber.incumbent or outcome.incumbent
+        cell = (settled if settled.score >= outcome.incumbent.score else outcome.incumbent).cell
         point, prediction, objective = _described(formulation, cell)
         # Readable values may cost a trifle more than the bound, which then stays as it is.
         is_exact = not (formulation.formula or query.minimises_price)

@@ -11,7 +11,7 @@ from typing import Any, Self, TypedDict, Unpack
 
 from ..model.features import Segments
 from ..support.errors import ConstraintError, suggestion
-from .compile.problem import Candidate, Problem
+from .compile.problem import Incumbent, Problem
 from .progress import Progress, progress_bar
 from .runtime.climbing import Climber
 from .runtime.runner import OnProgress, Outcome, run
@@ -94,14 +94,14 @@ class Run:
         on_progress = on_progress if options.get("progress") else None
         for cell in seeds:
             climber.offer(cell)
-        best: Candidate | None = climber.best
+        incumbent: Incumbent | None = climber.incumbent
         if on_progress:
-            on_progress(best, math.inf)
+            on_progress(incumbent, math.inf)
         limit = options.get("time_limit")
         return run(
             problem,
             [problem.root()],
-            best,
+            incumbent,
             deadline=None if limit is None else self.started + limit,
             client=options.get("client"),
             threads=options.get("threads"),

@@ -60,7 +60,7 @@ class ToleranceBox:
     def lowest_sum(self, weights: Floats) -> Extreme:
         """The lowest value of ``weights @ margins``."""
         builder = ProgramBuilder(self.model)
-        builder.add_row({}, weight=1.0, margins=-weights)
+        builder.add_form({}, weight=1.0, margins=-weights)
         bound, cell = self._highest(builder)
         return Extreme(-bound, cell)
 
@@ -72,7 +72,7 @@ class ToleranceBox:
         problem = Problem(self.model.trees, builder.build(allowed, [], None, 0))
         outcome = self._run.search(problem, [self.cell])
         self.is_proved &= outcome.status == "optimal"
-        return Extreme(outcome.bound, outcome.best.cell if outcome.best else self.cell)
+        return Extreme(outcome.bound, outcome.incumbent.cell if outcome.incumbent else self.cell)
 
 
 def guaranteed_prediction(

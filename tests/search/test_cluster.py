@@ -65,7 +65,7 @@ def search(toy, client, **options):
 
 def assert_proved(outcome, toy):
     assert outcome.status == "optimal"
-    assert outcome.best.score == outcome.bound == toy.scores.max()
+    assert outcome.incumbent.score == outcome.bound == toy.scores.max()
 
 
 def worker_processes(toy):

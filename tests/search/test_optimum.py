@@ -54,7 +54,7 @@ def test_the_optimum_is_that_of_brute_force(kind, coupling, ascent):
 
 @pytest.mark.parametrize("goal", ["max", "min"])
 def test_a_search_that_outgrows_its_memory_still_finds_the_optimum(goal, ascent, monkeypatch):
-    monkeypatch.setattr(memory, "_LEVELS", 3)
+    monkeypatch.setattr(memory, "_FRAMES", 3)
     model = random_model(1, numeric=5, categorical=0, trees=80, depth=5)
     best = getattr(np, goal)(model.predict(every_point(model)))
     assert ee.optimize(model, goal=goal).prediction == pytest.approx(best)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ensemble_explorer import ExplorerError
-from ensemble_explorer.search.compile.problem import Candidate
+from ensemble_explorer.search.compile.problem import Incumbent
 from ensemble_explorer.search.runtime import frontier, runner
 from ensemble_explorer.search.runtime.runner import run
 from tests.search import toy_search
@@ -29,7 +29,7 @@ def search(toy, best=None, **options):
 
 def assert_proved(outcome, toy):
     assert outcome.status == "optimal"
-    assert outcome.best.score == outcome.bound == toy.scores.max()
+    assert outcome.incumbent.score == outcome.bound == toy.scores.max()
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
@@ -52,8 +52,8 @@ def test_nothing_to_search_is_a_proof_of_nothing():
 
 def test_a_given_candidate_is_kept_when_others_only_equal_it():
     toy = Toy(bits=6)
-    given = Candidate(toy.scores.max(), np.zeros(6, np.int32))
-    assert search(toy, given).best is given
+    given = Incumbent(toy.scores.max(), np.zeros(6, np.int32))
+    assert search(toy, given).incumbent is given
 
 
 def test_a_question_asked_again_keeps_its_answer_among_tied_optima():
@@ -64,7 +64,7 @@ def test_a_question_asked_again_keeps_its_answer_among_tied_optima():
     toy = Tied(bits=7)
     halves = [toy.partition([0]), toy.partition([1])]
     answers = [run(toy, order, None, threads=2) for order in (halves, halves[::-1], toy.roots())]
-    assert len({tuple(answer.best.cell) for answer in answers}) == 1
+    assert len({tuple(answer.incumbent.cell) for answer in answers}) == 1
 
 
 def test_progress_only_tightens_and_is_always_true(monkeypatch):
@@ -91,7 +91,7 @@ def test_cancel_ends_the_search_and_its_threads():
     cancel = threading.Event()
     outcome = search(ENDLESS, cancel=cancel, on_progress=lambda best, _: best and cancel.set())
     assert outcome.status == "cancelled"
-    assert outcome.bound > ENDLESS.scores.max() >= outcome.best.score
+    assert outcome.bound > ENDLESS.scores.max() >= outcome.incumbent.score
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("search_")]
 
 
@@ -103,7 +103,7 @@ def interrupt(best, _):
 def test_ctrl_c_returns_the_best_so_far():
     outcome = search(ENDLESS, on_progress=interrupt)
     assert outcome.status == "cancelled"
-    assert outcome.bound > ENDLESS.scores.max() >= outcome.best.score
+    assert outcome.bound > ENDLESS.scores.max() >= outcome.incumbent.score
 
 
 def test_a_fault_in_a_task_is_raised(monkeypatch):
@@ -123,11 +123,11 @@ def test_a_crowded_frontier_stops_growing(monkeypatch):
     def most_waiting():
         toy, most = Toy(bits=11, pause=0), 0
         left = frontier.Frontier(toy.roots(), None)
-        while left.waiting:
+        while left.queue:
             walk = toy_search.Walk(toy, left.lend(0, 1), left.score)
             walk.work(seconds=0)
             left.settle(0, walk.result())
-            most = max(most, len(left.waiting))
+            most = max(most, len(left.queue))
         assert left.score == toy.scores.max()
         return most
 

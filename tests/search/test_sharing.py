@@ -42,8 +42,8 @@ def test_what_a_walk_donates_and_keeps_covers_every_better_cell_once(seed):
     assert donated
     covered = sum(inside.astype(int) for inside, _ in parts)
     assert covered.max() == 1
-    assert covered[scores > result.best.score + 1e-9].all()
-    better = scores > result.best.score + 1e-9
+    assert covered[scores > result.incumbent.score + 1e-9].all()
+    better = scores > result.incumbent.score + 1e-9
     assert all((scores[inside & better] <= bound + 1e-9).all() for inside, bound in parts)
 
 
@@ -63,7 +63,7 @@ def test_threads_and_probes_keep_the_bound_true_and_reach_the_optimum(seed, monk
 
 
 def test_a_probe_lowers_the_bound_only_as_far_as_it_got():
-    frontier = runner.Frontier([engine.Partition(np.zeros(1), 100)], engine.Candidate(20, None))
+    frontier = runner.Frontier([engine.Partition(np.zeros(1), 100)], engine.Incumbent(20, None))
     prober = probes.Prober(frontier)
     assert prober.start(elapsed=0.01, slots=1) is None
     assert prober.start(elapsed=10, slots=1)[0] == 80

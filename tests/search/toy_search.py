@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ensemble_explorer.search.compile.problem import Candidate, Partition
+from ensemble_explorer.search.compile.problem import Incumbent, Partition
 from ensemble_explorer.search.runtime.walk import Slice
 
 FREE = 2
@@ -51,9 +51,9 @@ class Toy:
 
 
 class Walk:
-    def __init__(self, problem, partitions, best_score):
-        self.problem, self.stack, self.score = problem, partitions[::-1], best_score
-        self.best, self.nodes = None, 0
+    def __init__(self, problem, partitions, cutoff):
+        self.problem, self.stack, self.score = problem, partitions[::-1], cutoff
+        self.incumbent, self.nodes = None, 0
 
     @property
     def is_over(self):
@@ -70,7 +70,7 @@ class Walk:
         return self.stack.pop(0) if len(self.stack) > 1 else None
 
     def result(self):
-        return Slice(self.best, self.stack, self.nodes)
+        return Slice(self.incumbent, self.stack, self.nodes)
 
     def work(self, seconds, stop=None):
         problem, until = self.problem, time.monotonic() + seconds
@@ -87,7 +87,7 @@ class Walk:
             prefix = [bit for bit in partition.domain if bit != FREE]
             if len(prefix) == problem.bits:
                 self.score = partition.bound
-                self.best = Candidate(self.score, np.array(prefix, np.int32))
+                self.incumbent = Incumbent(self.score, np.array(prefix, np.int32))
             else:
                 time.sleep(problem.pause)
                 self.stack += [problem.partition([*prefix, bit]) for bit in (1, 0)]

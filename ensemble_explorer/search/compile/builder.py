@@ -1,4 +1,4 @@
-"""Collecting rows and criteria into the arrays that the kernels search."""
+"""Collecting forms and constraints into the arrays that the kernels search."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -11,10 +11,10 @@ from ...model.trees import LEAF, Ints
 from ...support.numbers import Floats
 from ..kernels.extremes import fill_extremes
 from ..kernels.lanes import LANES
-from ..kernels.layout import CRITERION, FACTOR, NONE, PLAIN, Goal
+from ..kernels.layout import CONSTRAINT, FACTOR, NONE, PLAIN, Program
 from .scores import OutputScore
 
-# A row's terms: for some features, a number per segment.
+# A form's terms: for some features, a number per segment.
 Terms = Mapping[int, Floats]
 
 _SAMPLED_NODES_PER_OUTPUT = 400
@@ -53,35 +53,35 @@ def _summarise(model: Model) -> _Summary:
 
 
 class ProgramBuilder:
-    """Criteria over a model's margins and segments. One with a ``weight`` bounds the score."""
+    """Constraints over a model's margins and segments. One with a ``weight`` bounds the score."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
         self._summary = model.derived("search summary", lambda: _summarise(model))
         self._weights: list[Floats] = []
         self._terms: list[Terms] = []
-        self._criteria: list[tuple[int, int, int, int, float, float]] = []
+        self._constraints: list[tuple[int, int, int, int, float, float]] = []
         self._budgets: list[int] = []
         self._scale = 0.0
 
-    def add_score(self, score: OutputScore, level: float = 0.0, weight: float = 0.0) -> None:
-        """Require an output's score to reach a level or, with weight 1, maximise it."""
-        self._add(score.weights, {}, level, weight, score.kind, score.rank)
+    def add_score(self, score: OutputScore, rhs: float = 0.0, weight: float = 0.0) -> None:
+        """Require an output's score to reach ``rhs`` or, with weight 1, maximise it."""
+        self._add(score.weights, {}, rhs, weight, score.kind, score.rank)
 
-    def add_row(
-        self, terms: Terms, level: float = 0.0, weight: float = 0.0, margins: Floats | None = None
+    def add_form(
+        self, terms: Terms, rhs: float = 0.0, weight: float = 0.0, margins: Floats | None = None
     ) -> None:
-        """The same for one row: its terms plus ``margins @`` the model's margins."""
+        """The same for one form: its terms plus ``margins @`` the model's margins."""
         if margins is None or not margins.any():
-            self._budgets.append(len(self._criteria))
+            self._budgets.append(len(self._constraints))
             margins = np.zeros(len(self._model.base))
-        self._add(margins[np.newaxis], terms, level, weight, PLAIN, 0)
+        self._add(margins[np.newaxis], terms, rhs, weight, PLAIN, 0)
 
     def _add(
-        self, weights: Floats, terms: Terms, level: float, weight: float, kind: int, rank: int
+        self, weights: Floats, terms: Terms, rhs: float, weight: float, kind: int, rank: int
     ) -> None:
         first = len(self._weights)
-        self._criteria.append((kind, first, first + len(weights), rank, level, weight))
+        self._constraints.append((kind, first, first + len(weights), rank, rhs, weight))
         self._weights += list(weights)
         self._terms += [terms] * len(weights)
         if weight:
@@ -90,22 +90,22 @@ class ProgramBuilder:
 
     def build(
         self, allowed: NDArray[np.bool_], verified: list[int], home: Ints | None, max_changes: int
-    ) -> Goal:
-        """The goal; see `Goal` for the arguments."""
+    ) -> Program:
+        """The program; see `Program` for the arguments."""
         summary, weights = self._summary, np.array(self._weights)
         n_features, sizes = len(self._model.features), np.abs(weights) @ summary.sizes
         terms_at, parts, count = np.full((len(weights), n_features), NONE, np.int32), [], 0
-        for row, terms in enumerate(self._terms):
+        for form, terms in enumerate(self._terms):
             for feature, values in terms.items():
-                terms_at[row, feature], count = count, count + len(values)
+                terms_at[form, feature], count = count, count + len(values)
                 parts.append(values)
-                sizes[row] += np.abs(values).mean()
-        rows, trees = (np.abs(weights) @ summary.feeds).nonzero()
-        factors = np.empty(len(rows), FACTOR)
-        factors["row"], factors["tree"] = rows, trees
+                sizes[form] += np.abs(values).mean()
+        forms, trees = (np.abs(weights) @ summary.feeds).nonzero()
+        factors = np.empty(len(forms), FACTOR)
+        factors["form"], factors["tree"] = forms, trees
         is_verified = np.zeros(n_features, np.bool_)
         is_verified[verified] = True
-        return Goal(
+        return Program(
             allowed=allowed,
             base=self._model.base,
             weights=weights,
@@ -113,7 +113,7 @@ class ProgramBuilder:
             terms=np.concatenate(parts) if parts else np.empty(0),
             terms_at=terms_at,
             factors=factors,
-            criteria=np.array(self._criteria, CRITERION),
+            constraints=np.array(self._constraints, CONSTRAINT),
             budgets=np.array(self._budgets, np.int32),
             extremes=summary.extremes,
             verified=is_verified,

@@ -1,4 +1,4 @@
-"""The row that makes an answer really differ from an earlier one."""
+"""The form that makes an answer really differ from an earlier one."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from .region import Region
 _FAR = 0.2
 
 
-def differing_row(
+def differing_form(
     region: Region, changes: Terms, point: Point, by_changes: bool
 ) -> tuple[Terms, float]:
     """Terms and their level: do without one of a point's changes, or else go far from it."""

@@ -22,7 +22,7 @@ from ...support.numbers import Floats
 from ..kernels.layout import NONE
 from .builder import ProgramBuilder, Terms
 from .charges import Charge, change_charges, formula_charges
-from .differing import differing_row
+from .differing import differing_form
 from .linear import Box, Variable, decimal_spans
 from .problem import Problem
 from .region import Region
@@ -36,7 +36,7 @@ _ANYWHERE = -math.inf, math.inf
 
 
 class Formulation:
-    """A checked query's rows on a grid, and the way back from a cell to a real input.
+    """A checked query's forms on a grid, and the way back from a cell to a real input.
 
     Attributes
     ----------
@@ -155,18 +155,18 @@ class Formulation:
         if objective == "query":
             self._add_objective(builder)
         else:
-            builder.add_row(self.changes if objective == "changes" else {}, weight=1.0)
+            builder.add_form(self.changes if objective == "changes" else {}, weight=1.0)
         for name, ends in query.limits.outputs.items():
             self._add_bounds(builder, self.model.output_index(name), *ends)
-        for offset, (_, level) in enumerate(region.restrictions.judges, len(self.model.base)):
-            builder.add_row({}, level, margins=np.eye(len(self.grid.base))[offset])
-        for terms, level, margins in self._relation_rows:
-            builder.add_row(terms, level, margins=margins)
+        for offset, (_, rhs) in enumerate(region.restrictions.judges, len(self.model.base)):
+            builder.add_form({}, rhs, margins=np.eye(len(self.grid.base))[offset])
+        for terms, rhs, margins in self._relation_forms:
+            builder.add_form(terms, rhs, margins=margins)
         for point in query.unlike:
-            builder.add_row(*differing_row(region, self.changes, point, query.minimises_change))
+            builder.add_form(*differing_form(region, self.changes, point, query.minimises_change))
         home, most = None, query.limits.max_changes if max_changes is None else max_changes
         if most is not None:
-            builder.add_row(self.changes, -most)
+            builder.add_form(self.changes, -most)
             most -= int((~region.staying).sum())
             home = np.where(region.staying, self.grid.trees.offsets[:-1] + region.home, NONE)
         solver = self._solver if objective == "query" else self._uncharged_solver
@@ -197,14 +197,14 @@ class Formulation:
             terms[index] = -charge.per_segment(self.region, index, wish)
         margins = query.sign * self._margins(self.formula.weights if self.formula else {})
         for first in self.copies if margins.any() else (0,):
-            builder.add_row(terms, weight=1.0, margins=np.roll(margins, first))
+            builder.add_form(terms, weight=1.0, margins=np.roll(margins, first))
         for added, constant in self._solver.surcharges if self._solver else ():
             tighter = dict(terms)
             for index, own in added.items():
                 missing = self.grid.features[index].n_segments - len(own)
                 tighter[index] = terms.get(index, 0) - np.pad(own, (0, missing))
             for first in self.copies if margins.any() else (0,):
-                builder.add_row(tighter, constant, 1.0, np.roll(margins, first))
+                builder.add_form(tighter, constant, 1.0, np.roll(margins, first))
 
     def _margins(self, weights: Mapping[Term, float]) -> Floats:
         """The weights that a formula or a relation gives to the grid's outputs."""
@@ -281,11 +281,11 @@ class Formulation:
         return RelationSolver(variables, solver.relations, solver.model, added)
 
     @cached_property
-    def _relation_rows(self) -> list[tuple[Terms, float, Floats]]:
+    def _relation_forms(self) -> list[tuple[Terms, float, Floats]]:
         signed = [(r, sign) for r in self.relations for sign in ((-1, 1) if r.equal else (-1,))]
-        return [self._relation_row(relation, sign) for relation, sign in signed]
+        return [self._relation_form(relation, sign) for relation, sign in signed]
 
-    def _relation_row(self, relation: Relation, sign: int) -> tuple[Terms, float, Floats]:
+    def _relation_form(self, relation: Relation, sign: int) -> tuple[Terms, float, Floats]:
         """One direction of a relation, with each segment at its most favourable value."""
         terms: dict[int, Floats] = {}
         size, region = abs(relation.limit), self.region

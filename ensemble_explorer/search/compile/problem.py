@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...model.features import Segments
 from ...model.trees import Trees
-from ..kernels.layout import Goal
+from ..kernels.layout import Program
 from .relations import RelationSolver
 
 
@@ -24,7 +24,7 @@ class Partition:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Incumbent:
     """A cell that obeys every limit."""
 
     score: float
@@ -39,16 +39,16 @@ class Problem:
     """
 
     trees: Trees
-    goal: Goal
+    program: Program
     relations: RelationSolver | None = None
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        return type(self), (self.trees, self.goal, self.relations)
+        return type(self), (self.trees, self.program, self.relations)
 
     def __post_init__(self) -> None:
         # Pickling may change the flags, and each mix of them would be compiled anew.
         self.trees.frozen()
-        for array in self.goal:
+        for array in self.program:
             if isinstance(array, np.ndarray):
                 array.flags.writeable = False
 
@@ -56,7 +56,7 @@ class Problem:
     def fingerprint(self) -> str:
         """A digest that differs between any two questions."""
         digest = hashlib.sha256(self.relations.fingerprint if self.relations else b"")
-        for part in (*self.trees, *self.goal):
+        for part in (*self.trees, *self.program):
             digest.update(np.ascontiguousarray(part).tobytes())
         return digest.hexdigest()
 
@@ -64,8 +64,8 @@ class Problem:
         """Whether a cell from outside, such as a file, is one that the kernels may be given."""
         counts = np.diff(self.trees.offsets)
         in_grid = cell.shape == counts.shape and ((cell >= 0) & (cell < counts)).all()
-        return bool(in_grid and self.goal.allowed[self.trees.offsets[:-1] + cell].all())
+        return bool(in_grid and self.program.allowed[self.trees.offsets[:-1] + cell].all())
 
     def root(self) -> Partition:
         """All that the limits allow."""
-        return Partition(np.packbits(self.goal.allowed), math.inf)
+        return Partition(np.packbits(self.program.allowed), math.inf)

@@ -1,4 +1,4 @@
-"""One output, pushed up or down, as rows of margins and a score."""
+"""One output, pushed up or down, as forms of margins and a score."""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from ..kernels.layout import LOWEST, PLAIN, RANKED, SOFT_MAX, SOFT_MIN
 class OutputScore:
     """A score that rises as an output's prediction moves the wanted way.
 
-    The score is a criterion of ``kind`` over the rows ``weights @ margins``, and the prediction
+    The score is a function of ``kind`` over the forms ``weights @ margins``, and the prediction
     is ``sign * score`` after ``scale``'s link.
     """
 

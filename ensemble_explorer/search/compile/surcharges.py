@@ -1,6 +1,6 @@
 """What relations must add to the charges, as bounds that the kernels can use.
 
-A row of charges takes each segment at its cheapest end, and a relation's row at its most
+A form of charges takes each segment at its cheapest end, and a relation's form at its most
 favourable one, though a value cannot be at both. But for any multipliers ``m``, from 0 up for an
 inequality, ``charge(x) + m @ (weights @ x - limits)`` is at most the charge wherever the
 relations hold, and it splits by feature. Its minimum over a cell is thus a bound that uses one
@@ -19,7 +19,7 @@ from ...model.relations import Relation
 from ...support.numbers import Floats
 from .linear import Variable
 
-# Each one is a row to bound at every node.
+# Each one is a form to bound at every node.
 _MOST_SURCHARGES = 10
 _ROUNDS = 2
 

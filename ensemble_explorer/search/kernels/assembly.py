@@ -4,21 +4,21 @@ from ...model.trees import Trees
 from ...support.compiling import inner_kernel
 from .factors import build_factor
 from .lanes import LANES, count_bits, filled, highest, highest_bit, load, raised, store
-from .layout import LOWEST, NONE, RETIRED, Goal, Space
+from .layout import LOWEST, NONE, RETIRED, Program, Workspace
 
 # A factor with folded lanes is built again when only this many of its lanes live.
 _UNFOLD_AT = LANES * 3 // 8
 
 
 @inner_kernel
-def _copy_edges(space: Space, depth: int, index: int) -> None:
+def _copy_edges(workspace: Workspace, depth: int, index: int) -> None:
     """Push a list of edges without what has died, and add their messages to the lanes."""
-    level, runs, following = space.levels[depth], space.runs, space.following
-    top = level.runs
+    frame, runs, following = workspace.frames[depth], workspace.runs, workspace.following
+    top = frame.runs
     while index != NONE:
-        old = space.edges[index]
+        old = workspace.edges[index]
         index, first, previous = old.next, top, 0
-        live = space.outcomes[depth, old.factor].live
+        live = workspace.outcomes[depth, old.factor].live
         messages, message = filled(LOWEST), LOWEST
         for place in range(old.first, old.stop):
             run = runs[place]
@@ -35,44 +35,50 @@ def _copy_edges(space: Space, depth: int, index: int) -> None:
         if top - first == 1:
             top = first
             continue
-        store(space.shifted, old.factor, load(space.shifted, old.factor) + messages)
-        space.degrees[old.factor] += 1
-        space.edges[level.edges] = old
-        edge = space.edges[level.edges]
+        store(workspace.shifted, old.factor, load(workspace.shifted, old.factor) + messages)
+        workspace.degrees[old.factor] += 1
+        workspace.edges[frame.edges] = old
+        edge = workspace.edges[frame.edges]
         edge.first, edge.stop = first, top
-        level.edges += 1
-    level.runs = top
+        frame.edges += 1
+    frame.runs = top
 
 
 @inner_kernel
-def _sum_terms(goal: Goal, space: Space, depth: int, row: int, feature: int, offset: int) -> bool:
-    """Put a block's own and priced terms in ``space.table``; False if it has none."""
-    span, terms, found = space.spans[depth, feature], space.table, False
-    for budget in range(-1, len(goal.budgets)):
-        source, price = row, 1.0
+def _sum_terms(
+    program: Program, workspace: Workspace, depth: int, form: int, feature: int, offset: int
+) -> bool:
+    """Put a block's own and priced terms in ``workspace.table``; False if it has none."""
+    span, terms, found = workspace.spans[depth, feature], workspace.table, False
+    for budget in range(-1, len(program.budgets)):
+        source, multiplier = form, 1.0
         if budget >= 0:
-            source = goal.criteria[goal.budgets[budget]].first
-            price = space.prices[depth, row, budget]
-        first = goal.terms_at[source, feature]
-        if price and first != NONE:
+            source = program.constraints[program.budgets[budget]].first
+            multiplier = workspace.multipliers[depth, form, budget]
+        first = program.terms_at[source, feature]
+        if multiplier and first != NONE:
             for segment in range(span.first - offset, span.stop - offset):
                 earlier = terms[segment] if found else 0.0
-                terms[segment] = earlier + price * goal.terms[first + segment]
+                terms[segment] = earlier + multiplier * program.terms[first + segment]
             found = True
     return found
 
 
 @inner_kernel
-def _make_slots(goal: Goal, space: Space, depth: int, index: int, offset: int) -> None:
+def _make_slots(
+    program: Program, workspace: Workspace, depth: int, index: int, offset: int
+) -> None:
     """Cut a block's segments into slots, and tell its runs where theirs are."""
-    row, feature = divmod(index, len(space.cell))
-    block, span = space.blocks[index], space.spans[depth, feature]
-    has_terms = _sum_terms(goal, space, depth, row, feature, offset)
+    form, feature = divmod(index, len(workspace.cell))
+    block, span = workspace.blocks[index], workspace.spans[depth, feature]
+    has_terms = _sum_terms(program, workspace, depth, form, feature, offset)
     if block.first == block.stop and not has_terms:
         return
-    slots, marks, runs = space.slots[block.slot :], space.marks, space.runs[:0]
+    slots, marks, runs = workspace.slots[block.slot :], workspace.marks, workspace.runs[:0]
     if block.first < block.stop:
-        runs = space.runs[space.edges[block.first].first : space.edges[block.stop - 1].stop]
+        runs = workspace.runs[
+            workspace.edges[block.first].first : workspace.edges[block.stop - 1].stop
+        ]
     first = max(span.first, 0)
     for segment in range(first, span.stop):
         marks[segment] = 0
@@ -81,8 +87,8 @@ def _make_slots(goal: Goal, space: Space, depth: int, index: int, offset: int) -
         marks[run.start] = 1
     count, previous = 0, 0.0
     for segment in range(first, span.stop):
-        if space.removed[segment] > depth:
-            term = space.table[segment - offset] if has_terms else 0.0
+        if workspace.removed[segment] > depth:
+            term = workspace.table[segment - offset] if has_terms else 0.0
             slots[count].term, slots[count].start = term, segment
             count += marks[segment] | (term != previous)
             slots[count - 1].stop, previous = segment + 1, term
@@ -96,59 +102,67 @@ def _make_slots(goal: Goal, space: Space, depth: int, index: int, offset: int) -
 
 
 @inner_kernel
-def _sort_edges(goal: Goal, space: Space, depth: int) -> bool:
+def _sort_edges(program: Program, workspace: Workspace, depth: int) -> bool:
     """List the inherited and new edges by block. False if their copies would not fit."""
-    level, outcomes = space.levels[depth], space.outcomes[depth]
-    for block in space.blocks:
+    frame, outcomes = workspace.frames[depth], workspace.outcomes[depth]
+    for block in workspace.blocks:
         block.head = NONE
-    n_edges, n_runs = level.edges, level.runs
-    for index in range(level.edges - 1, space.levels[depth - 1].first_edge - 1, -1):
-        edge = space.edges[index]
+    n_edges, n_runs = frame.edges, frame.runs
+    for index in range(frame.edges - 1, workspace.frames[depth - 1].first_edge - 1, -1):
+        edge = workspace.edges[index]
         live = outcomes[edge.factor].live
         if live & (live - 1) and outcomes[edge.factor].lanes == edge.lanes:
-            block = space.blocks[goal.factors[edge.factor].row * len(space.cell) + edge.feature]
+            block = workspace.blocks[
+                program.factors[edge.factor].form * len(workspace.cell) + edge.feature
+            ]
             edge.next, block.head = block.head, index
             n_edges, n_runs = n_edges + 1, n_runs + int(edge.stop - edge.first)
-    return n_edges <= len(space.edges) and n_runs < len(space.runs)
+    return n_edges <= len(workspace.edges) and n_runs < len(workspace.runs)
 
 
 @inner_kernel
-def assemble(trees: Trees, goal: Goal, space: Space, depth: int) -> bool:
+def assemble(trees: Trees, program: Program, workspace: Workspace, depth: int) -> bool:
     """Lay out a narrowed node's edges, runs and slots. False if memory is short."""
-    parent, level, outcomes = space.levels[depth - 1], space.levels[depth], space.outcomes[depth]
-    level.edges, level.runs, level.lanes = parent.edges, parent.runs, parent.lanes
+    parent, frame, outcomes = (
+        workspace.frames[depth - 1],
+        workspace.frames[depth],
+        workspace.outcomes[depth],
+    )
+    frame.edges, frame.runs, frame.lanes = parent.edges, parent.runs, parent.lanes
     for factor in range(len(outcomes)):
         live, lanes = outcomes[factor].live, outcomes[factor].lanes
         if lanes != RETIRED:
             coarse = lanes == NONE or (
-                live & space.folded[lanes] and count_bits(live) <= _UNFOLD_AT
+                live & workspace.folded[lanes] and count_bits(live) <= _UNFOLD_AT
             )
-            if coarse and not build_factor(trees, goal, space, depth, factor):
+            if coarse and not build_factor(trees, program, workspace, depth, factor):
                 return False
-            store(space.shifted, factor, load(space.lane_values, outcomes[factor].lanes))
-            space.degrees[factor] = 0
-    if not _sort_edges(goal, space, depth):
+            store(workspace.shifted, factor, load(workspace.lane_values, outcomes[factor].lanes))
+            workspace.degrees[factor] = 0
+    if not _sort_edges(program, workspace, depth):
         return False
-    for row in range(len(space.values)):
-        space.rows[depth, row] = space.rows[depth - 1, row]
-        space.bounds[depth, row] = space.bounds[depth - 1, row]
-        for budget in range(len(goal.budgets)):
-            space.prices[depth, row, budget] = space.prices[depth - 1, row, budget]
-    level.first_edge, n_slots = level.edges, 0
-    for index, block in enumerate(space.blocks):
-        block.first, block.slot, block.slot_stop, block.peak = level.edges, n_slots, n_slots, 0.0
+    for form in range(len(workspace.values)):
+        workspace.forms[depth, form] = workspace.forms[depth - 1, form]
+        workspace.bounds[depth, form] = workspace.bounds[depth - 1, form]
+        for budget in range(len(program.budgets)):
+            workspace.multipliers[depth, form, budget] = workspace.multipliers[
+                depth - 1, form, budget
+            ]
+    frame.first_edge, n_slots = frame.edges, 0
+    for index, block in enumerate(workspace.blocks):
+        block.first, block.slot, block.slot_stop, block.peak = frame.edges, n_slots, n_slots, 0.0
         if block.head != NONE:
-            _copy_edges(space, depth, block.head)
-        block.stop = level.edges
-        _make_slots(goal, space, depth, index, trees.offsets[index % len(space.cell)])
+            _copy_edges(workspace, depth, block.head)
+        block.stop = frame.edges
+        _make_slots(program, workspace, depth, index, trees.offsets[index % len(workspace.cell)])
         n_slots = block.slot_stop
     for factor in range(len(outcomes)):
-        if outcomes[factor].lanes != RETIRED and not space.degrees[factor]:
-            value = highest(load(space.shifted, factor), outcomes[factor].live)
-            row_state = space.rows[depth, goal.factors[factor].row]
-            row_state.constant, row_state.size = (
-                row_state.constant + value,
-                row_state.size + abs(value),
+        if outcomes[factor].lanes != RETIRED and not workspace.degrees[factor]:
+            value = highest(load(workspace.shifted, factor), outcomes[factor].live)
+            form_state = workspace.forms[depth, program.factors[factor].form]
+            form_state.constant, form_state.size = (
+                form_state.constant + value,
+                form_state.size + abs(value),
             )
             outcomes[factor].lanes = RETIRED
     return True

@@ -3,93 +3,106 @@
 from ...model.trees import Trees
 from ...support.compiling import inner_kernel, lean_kernel
 from .assembly import assemble
-from .branching import choose, clear_votes, vote_falls, vote_losses
-from .criteria import evaluate, judge, needed_value, row_floor, row_slack, value_of
-from .layout import FINISHED, FULL, LOWEST, NONE, PAUSED, PROPOSED, Goal, Space
+from .branching import add_falls, add_losses, choose, clear_falls
+from .constraints import assess, evaluate, form_floor, form_slack, needed_value, value_of
+from .layout import FINISHED, FULL, LOWEST, NONE, PAUSED, PROPOSED, Program, Workspace
 from .messages import relax
+from .multipliers import multiplier_offset, update_multipliers
 from .narrowing import narrow
-from .prices import price_offset, reprice
 
-# Near a partition's root, a node is bounded again instead of split while its prices are far off.
-_PRICING_DEPTH = 8
+# Near a partition's root, a node whose multipliers are far off is bounded again instead of split.
+_MULTIPLIER_DEPTH = 8
 
 
 @inner_kernel
-def _bound_rows(goal: Goal, space: Space, depth: int) -> bool:
-    """Bound every row of a node. False as soon as a criterion cannot be met."""
-    bounds = space.bounds[depth]
-    for criterion in goal.criteria:
-        needed = needed_value(goal, criterion, space.status[0].best)
-        for row in range(criterion.first, criterion.stop):
-            floor = space.rows[depth, row].floor = row_floor(criterion, needed, bounds, row)
-            gap = row_slack(criterion, needed, bounds, row)
-            bound = relax(space, depth, row, price_offset(goal, space, depth, row), gap)
-            bounds[row] = min(bounds[row], bound)
-            if bounds[row] < floor or value_of(criterion, bounds) < needed:
-                return False
-        for row in range(criterion.first, criterion.stop):
-            slack = min(
-                row_slack(criterion, needed, bounds, row),
-                bounds[row] - space.rows[depth, row].floor,
+def _bound_forms(program: Program, workspace: Workspace, depth: int) -> bool:
+    """Bound every form of a node. False as soon as a constraint cannot be met."""
+    bounds = workspace.bounds[depth]
+    for constraint in program.constraints:
+        needed = needed_value(program, constraint, workspace.status[0].cutoff)
+        for form in range(constraint.first, constraint.stop):
+            floor = workspace.forms[depth, form].floor = form_floor(
+                constraint, needed, bounds, form
             )
-            slack = min(slack, goal.sizes[row]) if needed < LOWEST / 2 else slack
-            space.rows[depth, row].slack = max(slack, 1e-12 * goal.sizes[row])
+            gap = form_slack(constraint, needed, bounds, form)
+            bound = relax(
+                workspace, depth, form, multiplier_offset(program, workspace, depth, form), gap
+            )
+            bounds[form] = min(bounds[form], bound)
+            if bounds[form] < floor or value_of(constraint, bounds) < needed:
+                return False
+        for form in range(constraint.first, constraint.stop):
+            slack = min(
+                form_slack(constraint, needed, bounds, form),
+                bounds[form] - workspace.forms[depth, form].floor,
+            )
+            slack = min(slack, program.sizes[form]) if needed < LOWEST / 2 else slack
+            workspace.forms[depth, form].slack = max(slack, 1e-12 * program.sizes[form])
     return True
 
 
 @inner_kernel
-def _plan(trees: Trees, goal: Goal, space: Space, depth: int) -> None:
-    """Set the prices for a node's children, its split and its proposal."""
-    n_rows, n_features, hurried = len(space.values), len(space.cell), False
-    for row in range(n_rows if len(goal.budgets) else 0):
-        if space.blocks[row * n_features].first < space.blocks[(row + 1) * n_features - 1].stop:
-            clear_votes(goal, space, depth)
-            vote_losses(space, row, 1.0)
-            hurried |= reprice(trees, goal, space, depth, row, space.rows[depth, row].slack)
+def _plan(trees: Trees, program: Program, workspace: Workspace, depth: int) -> None:
+    """Set the multipliers for a node's children, its split and its proposal."""
+    n_forms, n_features, hurried = len(workspace.values), len(workspace.cell), False
+    for form in range(n_forms if len(program.budgets) else 0):
+        if (
+            workspace.blocks[form * n_features].first
+            < workspace.blocks[(form + 1) * n_features - 1].stop
+        ):
+            clear_falls(program, workspace, depth)
+            add_losses(workspace, form, 1.0)
+            hurried |= update_multipliers(
+                trees, program, workspace, depth, form, workspace.forms[depth, form].slack
+            )
         else:
-            for budget in range(len(goal.budgets)):
-                space.prices[depth, row, budget] = 0.0
-    clear_votes(goal, space, depth)
-    for row in range(n_rows):
-        slack = space.rows[depth, row].slack
-        vote_falls(space, depth, row, slack)
-        vote_losses(space, row, slack)
-    choose(trees, goal, space, depth)
-    level, unsplit = space.levels[depth], space.levels[depth - 1].feature == NONE
-    if hurried and level.untried and unsplit and depth < _PRICING_DEPTH:
-        level.feature, level.untried = NONE, 1
+            for budget in range(len(program.budgets)):
+                workspace.multipliers[depth, form, budget] = 0.0
+    clear_falls(program, workspace, depth)
+    for form in range(n_forms):
+        slack = workspace.forms[depth, form].slack
+        add_falls(workspace, depth, form, slack)
+        add_losses(workspace, form, slack)
+    choose(trees, program, workspace, depth)
+    frame, unsplit = workspace.frames[depth], workspace.frames[depth - 1].feature == NONE
+    if hurried and frame.untried and unsplit and depth < _MULTIPLIER_DEPTH:
+        frame.feature, frame.untried = NONE, 1
 
 
 @lean_kernel
-def descend(trees: Trees, goal: Goal, space: Space, work: int) -> int:
+def descend(trees: Trees, program: Program, workspace: Workspace, work: int) -> int:
     """Search on for about ``work`` updates of an edge, and return why it stopped.
 
-    After ``PROPOSED``, ``space.cell`` beats ``status.best``; the caller accepts it by raising
-    that. After ``FULL`` the search cannot go deeper, and the open levels remain to be searched.
+    After ``PROPOSED``, ``workspace.cell`` beats ``status.cutoff``; the caller accepts it by raising
+    that. After ``FULL`` the search cannot go deeper, and the open frames remain to be searched.
     """
-    status, levels = space.status[0], space.levels
+    status, frames = workspace.status[0], workspace.frames
     pause = status.work + work
     while status.work < pause:
-        while not levels[status.depth].untried or levels[status.depth].bound <= status.best:
+        while not frames[status.depth].untried or frames[status.depth].bound <= status.cutoff:
             if not status.depth:
                 return FINISHED
             status.depth -= 1
         depth = status.depth + 1
-        if depth == len(levels):
+        if depth == len(frames):
             return FULL
         status.nodes += 1
-        status.work += len(space.degrees) + len(space.removed) // 16
-        if not narrow(goal, space, depth):
+        status.work += len(workspace.degrees) + len(workspace.removed) // 16
+        if not narrow(program, workspace, depth):
             continue
-        if not assemble(trees, goal, space, depth):
-            levels[depth - 1].untried += 1
+        if not assemble(trees, program, workspace, depth):
+            frames[depth - 1].untried += 1
             return FULL
-        if not _bound_rows(goal, space, depth):
+        if not _bound_forms(program, workspace, depth):
             continue
-        levels[depth].bound = min(levels[depth - 1].bound, judge(goal, space.bounds[depth])[1])
-        _plan(trees, goal, space, depth)
+        frames[depth].bound = min(
+            frames[depth - 1].bound, assess(program, workspace.bounds[depth])[1]
+        )
+        _plan(trees, program, workspace, depth)
         status.depth = depth
-        shortfall, score = evaluate(trees, goal, space.cell, space.margins, space.values)
-        if not shortfall and score > status.best:
+        shortfall, score = evaluate(
+            trees, program, workspace.cell, workspace.margins, workspace.values
+        )
+        if not shortfall and score > status.cutoff:
             return PROPOSED
     return PAUSED

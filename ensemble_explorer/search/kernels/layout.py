@@ -1,16 +1,16 @@
 """The arrays that the search kernels share, and the words that they use.
 
-row
-    A weighted sum of the model's margins, plus a table of terms per feature (`Goal`).
-criterion
-    A non-decreasing function of some rows that must reach a level.
+form
+    A weighted sum of the model's margins, plus a table of terms per feature (`Program`).
+constraint
+    A non-decreasing function of some forms that must reach a frame.
 factor
-    One tree's part in one row.
+    One tree's part in one form.
 lane
     One of a factor's at most ``LANES`` outcomes: a leaf, or a subtree that stands in for its
     leaves with their highest value until narrower domains leave room to unfold it.
 block
-    One feature's part in one row.
+    One feature's part in one form.
 edge
     What ties a factor to a block. It cuts the feature's segments into runs.
 run
@@ -18,7 +18,7 @@ run
     into the factor for them.
 slot
     Neighbouring segments that no edge or term of a block tells apart.
-level
+frame
     One node on the path from the partition to the node being searched.
 
 Segments are numbered through all features, as by ``Trees.offsets``.
@@ -38,7 +38,7 @@ LOWEST = -1e300  # Stands for minus infinity, and stays finite in sums.
 PRESENT = 32_000
 NONE, RETIRED = -1, -2
 
-# A criterion is its one row, a smooth minimum or maximum of its rows, or the `rank`-th highest.
+# A constraint is its one form, a smooth minimum or maximum of its forms, or the `rank`-th highest.
 PLAIN, SOFT_MIN, SOFT_MAX, RANKED = range(4)
 
 # Why the search kernel returned.
@@ -49,27 +49,27 @@ def _record(**fields: str) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
 
-FACTOR = _record(row="i4", tree="i4")
-# Rows first <= r < stop make its value. With no weight it is a limit: value >= level. With one,
-# it says that the score is at most (value - level) / weight.
-CRITERION = _record(kind="i4", first="i4", stop="i4", rank="i4", level="f8", weight="f8")
+FACTOR = _record(form="i4", tree="i4")
+# Forms first <= r < stop make its value. With no weight it is a limit: value >= frame. With one,
+# it says that the score is at most (value - frame) / weight.
+CONSTRAINT = _record(kind="i4", first="i4", stop="i4", rank="i4", rhs="f8", weight="f8")
 
 
-class Goal(NamedTuple):
-    """What is searched for. A cell's score is the lowest that any weighted criterion allows.
+class Program(NamedTuple):
+    """What is searched for. A cell's score is the lowest that any weighted constraint allows.
 
     Attributes
     ----------
     allowed : (segments,)
     base : (outputs,)
-    weights : (rows, outputs)
-    sizes : (rows,)
-        Roughly how much each row varies, above 0.
-    terms, terms_at : (rows, features)
-        Row ``r`` adds ``terms[terms_at[r, f] + s]`` when feature ``f`` is in its own segment
+    weights : (forms, outputs)
+    sizes : (forms,)
+        Roughly how much each form varies, above 0.
+    terms, terms_at : (forms, features)
+        Form ``r`` adds ``terms[terms_at[r, f] + s]`` when feature ``f`` is in its own segment
         ``s``; ``terms_at`` is ``NONE`` where it adds nothing.
     budgets
-        The criteria that are one row of terms alone. The other rows put a price on them.
+        The constraints that are one form of terms alone. The other forms put a multiplier on them.
     extremes : (nodes, width, 2)
         The lowest and highest leaf below each node; empty if every tree fits the lanes.
     verified : (features,)
@@ -88,7 +88,7 @@ class Goal(NamedTuple):
     terms: Floats
     terms_at: Ints
     factors: Records
-    criteria: Records
+    constraints: Records
     budgets: Ints
     extremes: Ints
     verified: NDArray[np.bool_]
@@ -113,11 +113,11 @@ EDGE = _record(factor="u4", feature="u4", lanes="i4", first="u4", stop="u4", nex
 SLOT = _record(term="f8", total="f8", start="i4", stop="i4")
 BLOCK = _record(peak="f8", first="i4", stop="i4", slot="i4", slot_stop="i4", head="i4")
 SPAN = _record(first="i4", stop="i4", count="i4")
-# `lanes` is NONE before the factor is built, and RETIRED once it is part of a row's constant.
+# `lanes` is NONE before the factor is built, and RETIRED once it is part of a form's constant.
 OUTCOMES = _record(live="i8", lanes="i8")
 # `slack` estimates how far the bound must fall to close the node.
-ROW = _record(constant="f8", size="f8", floor="f8", slack="f8")
-LEVEL = _record(
+FORM = _record(constant="f8", size="f8", floor="f8", slack="f8")
+FRAME = _record(
     bound="f8",
     first_edge="i8",
     # The tops of the stacks.
@@ -132,12 +132,12 @@ LEVEL = _record(
     inside_first="i8",
     untried="i8",
 )
-STATUS = _record(depth="i8", nodes="i8", work="i8", best="f8")
+STATUS = _record(depth="i8", nodes="i8", work="i8", cutoff="f8")
 # Per segment: the cost of being there, and the falls that begin there going up and going down.
-VOTE = _record(loss="f8", up="f8", down="f8", cuttable="i8")
+FALL = _record(loss="f8", up="f8", down="f8", cuttable="i8")
 
 
-class Space(NamedTuple):
+class Workspace(NamedTuple):
     """A search's memory. It is all here, so a kernel can return and be called again.
 
     Attributes
@@ -145,15 +145,15 @@ class Space(NamedTuple):
     cell : (features,)
         The latest proposal.
     removed : (segments,)
-        The level that took a segment out of the domain, or ``PRESENT``.
-    levels, spans, outcomes, rows, bounds, prices : (levels, ...)
-        Per level, and then per feature, factor, row, row, and row and budget.
+        The frame that took a segment out of the domain, or ``PRESENT``.
+    frames, spans, outcomes, forms, bounds, multipliers : (frames, ...)
+        Per frame, and then per feature, factor, form, form, and form and budget.
     edges, runs, lane_values, lane_nodes, folded
-        Stacks, on which each level adds to its parent's part. Nodes are floats so that they
+        Stacks, on which each frame adds to its parent's part. Nodes are floats so that they
         can be compared as vectors, and ``folded`` marks the lanes that are subtrees.
     shifted : (factors, LANES)
         The current node's lane values with their messages added.
-    blocks, slots, degrees, following, votes
+    blocks, slots, degrees, following, falls
         Also the current node's. ``degrees`` counts a factor's edges, and ``following`` gives the
         first segment of the domain from each one on.
     marks, splits, table, margins, values
@@ -163,12 +163,12 @@ class Space(NamedTuple):
     status: Records
     cell: Ints
     removed: NDArray[np.int16]
-    levels: Records
+    frames: Records
     spans: Records
     outcomes: Records
-    rows: Records
+    forms: Records
     bounds: Floats
-    prices: Floats
+    multipliers: Floats
     edges: Records
     runs: Records
     lane_values: Floats
@@ -179,7 +179,7 @@ class Space(NamedTuple):
     slots: Records
     degrees: Ints
     following: Ints
-    votes: Records
+    falls: Records
     marks: Ints
     splits: NDArray[np.int64]
     table: Floats

@@ -1,14 +1,14 @@
-"""Lowering a row's bound by moving value between its factors and its blocks.
+"""Lowering a form's bound by moving value between its factors and its blocks.
 
 A message is added to a factor and taken from a block, so no cell's sum changes; but the sum of
-all their separate maxima, which bounds the row, falls as they come to agree. An update leaves
+all their separate maxima, which bounds the form, falls as they come to agree. An update leaves
 each of the block's factors with a maximum of 0, so the bound is the sum of the blocks' peaks.
 """
 
 from ...support.compiling import inner_kernel
 from ...support.numbers import Floats
 from .lanes import at_least, filled, highest, highest_bit, load, raised, store
-from .layout import LOWEST, Space
+from .layout import LOWEST, Workspace
 from .narrowing import remove
 
 # Of the size of all numbers summed: some fifty times the rounding error of one addition.
@@ -30,21 +30,21 @@ def _tabulate(table: Floats, count: int) -> None:
 
 
 @inner_kernel
-def _gather(space: Space, index: int) -> float:
+def _gather(workspace: Workspace, index: int) -> float:
     """Take a block's messages back, and total what its factors can reach in each slot.
 
     Returns the size of the numbers summed.
     """
-    block, runs, steps = space.blocks[index], space.runs, space.table
-    slots, size = space.slots[block.slot : block.slot_stop], 0.0
+    block, runs, steps = workspace.blocks[index], workspace.runs, workspace.table
+    slots, size = workspace.slots[block.slot : block.slot_stop], 0.0
     for position in range(len(slots)):
         steps[position] = 0.0
-    for edge in space.edges[block.first : block.stop]:
+    for edge in workspace.edges[block.first : block.stop]:
         messages = filled(LOWEST)
         for place in range(edge.first, edge.stop):
             messages = raised(messages, runs[place].mask, runs[place].message)
-        lanes = load(space.shifted, edge.factor) - messages
-        store(space.shifted, edge.factor, lanes)
+        lanes = load(workspace.shifted, edge.factor) - messages
+        store(workspace.shifted, edge.factor, lanes)
         previous = 0.0
         for place in range(edge.first, edge.stop):
             run = runs[place]
@@ -61,22 +61,25 @@ def _gather(space: Space, index: int) -> float:
 
 
 @inner_kernel
-def _spread(space: Space, depth: int, index: int, slack: float) -> None:
+def _spread(workspace: Workspace, depth: int, index: int, slack: float) -> None:
     """Pass on to a block's factors what each slot loses against the peak.
 
     Each run asks for the least loss among its slots, and gets the share that none of those slots
     is overdrawn by. That converges far faster than equal shares. Lanes that would lose more than
     ``slack`` die.
     """
-    block, runs, table = space.blocks[index], space.runs, space.table
-    slots, edges = space.slots[block.slot : block.slot_stop], space.edges[block.first : block.stop]
+    block, runs, table = workspace.blocks[index], workspace.runs, workspace.table
+    slots, edges = (
+        workspace.slots[block.slot : block.slot_stop],
+        workspace.edges[block.first : block.stop],
+    )
     count, asked = len(slots), table[len(table) - len(slots) :]
     for position, slot in enumerate(slots):
         table[position], asked[position] = block.peak - slot.total, 0.0
     _tabulate(table, count)
     for edge in edges:
         # A factor with no other edge could do nothing with its share.
-        previous, wanted = 0.0, space.degrees[edge.factor] > 1
+        previous, wanted = 0.0, workspace.degrees[edge.factor] > 1
         for place in range(edge.first, edge.stop):
             run = runs[place]
             loss = run.loss = min(table[run.left], table[run.right])
@@ -88,50 +91,50 @@ def _spread(space: Space, depth: int, index: int, slack: float) -> None:
         table[position] = table[position] / running if running > table[position] else 1.0
     _tabulate(table, count)
     for edge in edges:
-        lanes, messages, alive = load(space.shifted, edge.factor), filled(LOWEST), 0
-        wanted = space.degrees[edge.factor] > 1
+        lanes, messages, alive = load(workspace.shifted, edge.factor), filled(LOWEST), 0
+        wanted = workspace.degrees[edge.factor] > 1
         for place in range(edge.first, edge.stop):
             run = runs[place]
             message = -run.reach - run.loss * wanted * min(table[run.left], table[run.right])
             run.message, messages = message, raised(messages, run.mask, message)
             if slack < -LOWEST:
                 alive |= run.mask & at_least(lanes, run.reach + run.loss - slack)
-        store(space.shifted, edge.factor, lanes + messages)
+        store(workspace.shifted, edge.factor, lanes + messages)
         if slack < -LOWEST:
-            space.outcomes[depth, edge.factor].live &= alive
+            workspace.outcomes[depth, edge.factor].live &= alive
 
 
 @inner_kernel
-def relax(space: Space, depth: int, row: int, offset: float, gap: float) -> float:
-    """Sweep over a row's blocks for as long as that pays, and return the row's bound.
+def relax(workspace: Workspace, depth: int, form: int, offset: float, gap: float) -> float:
+    """Sweep over a form's blocks for as long as that pays, and return the form's bound.
 
-    The last sweep drops the segments and lanes with which the row cannot reach its floor.
-    ``offset`` is added to the row, and ``gap`` is how far its criterion is from failing.
+    The last sweep drops the segments and lanes with which the form cannot reach its floor.
+    ``offset`` is added to the form, and ``gap`` is how far its constraint is from failing.
     """
-    state, n_features = space.rows[depth, row], len(space.cell)
-    first, bound, error = row * n_features, state.constant + offset, state.size * _ROUNDING
-    settled = space.blocks[first].first == space.blocks[first + n_features - 1].stop
+    state, n_features = workspace.forms[depth, form], len(workspace.cell)
+    first, bound, error = form * n_features, state.constant + offset, state.size * _ROUNDING
+    settled = workspace.blocks[first].first == workspace.blocks[first + n_features - 1].stop
     last = False
     for number in range(_MOST_SWEEPS + 1):
         before, size = bound, state.size + abs(offset)
         for index in range(first, first + n_features):
-            block = space.blocks[index]
+            block = workspace.blocks[index]
             if block.slot == block.slot_stop:
                 continue
             bound -= block.peak
-            size += _gather(space, index)
+            size += _gather(workspace, index)
             bound, error = bound + block.peak, max(error, size * _ROUNDING)
-            space.status[0].work += block.stop - block.first + 1
+            workspace.status[0].work += block.stop - block.first + 1
             # The first sweep's sum is a bound only when it is complete.
             slack = bound + error - state.floor
             if number and slack < 0:
                 return bound + error
             if block.first < block.stop:
-                _spread(space, depth, index, slack if last else -LOWEST)
+                _spread(workspace, depth, index, slack if last else -LOWEST)
             if last:
-                for slot in space.slots[block.slot : block.slot_stop]:
+                for slot in workspace.slots[block.slot : block.slot_stop]:
                     if block.peak - slot.total > slack:
-                        remove(space, depth, slot.start, slot.stop)
+                        remove(workspace, depth, slot.start, slot.stop)
         slack = bound + error - state.floor
         if last or slack < 0:
             break

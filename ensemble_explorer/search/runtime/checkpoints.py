@@ -1,4 +1,4 @@
-"""A search's open partitions and best candidate, in a file to resume from."""
+"""A search's open partitions and incumbent, in a file to resume from."""
 
 import hashlib
 import io
@@ -13,7 +13,7 @@ import numpy as np
 
 from ...support.errors import DataError
 from ...support.files import write_atomically
-from ..compile.problem import Candidate, Partition, Problem
+from ..compile.problem import Incumbent, Partition, Problem
 from .frontier import Frontier
 
 logger = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ class Checkpoint:
             domains=domains.reshape(len(partitions), self._width),
             bounds=np.array([partition.bound for partition in partitions], np.float64),
             score=frontier.score,
-            cell=np.empty(0, np.int32) if frontier.best is None else frontier.best.cell,
+            cell=np.empty(0, np.int32) if frontier.incumbent is None else frontier.incumbent.cell,
         )
         write_atomically(self._path, content.getvalue())
 
@@ -89,7 +89,7 @@ class Checkpoint:
                     Partition(domain, float(bound))
                     for domain, bound in zip(domains, saved["bounds"], strict=True)
                 ]
-                best = Candidate(float(saved["score"]), saved["cell"].astype(np.int32))
+                incumbent = Incumbent(float(saved["score"]), saved["cell"].astype(np.int32))
         except _DAMAGE:
             raise self._refusal("is not a checkpoint, or is damaged") from None
         except OSError as error:
@@ -98,11 +98,11 @@ class Checkpoint:
         if version == 1 and solver and any(relation.equal for relation in solver.relations):
             # Searches of that format could pass over cells in which an equality can hold.
             partitions = fresh.unfinished()
-        if not best.score > fresh.score:
-            return Frontier(partitions, fresh.best)
-        if not self._problem.allows(best.cell):
+        if not incumbent.score > fresh.score:
+            return Frontier(partitions, fresh.incumbent)
+        if not self._problem.allows(incumbent.cell):
             raise self._refusal("is damaged")
-        return Frontier(partitions, best)
+        return Frontier(partitions, incumbent)
 
     def _check_header(self, version: int, question: str) -> None:
         if not 1 <= version <= FORMAT_VERSION:

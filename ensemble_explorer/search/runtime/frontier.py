@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from itertools import chain
 from operator import attrgetter
 
-from ..compile.problem import Candidate, Partition
+from ..compile.problem import Incumbent, Partition
 from .walk import Slice
 
 # Past this many bytes of waiting partitions, the search finishes small ones before it splits
@@ -20,16 +20,16 @@ _bound = attrgetter("bound")
 
 
 class Frontier:
-    """The open partitions and the best candidate.
+    """The open partitions and the incumbent.
 
     A partition is waiting, lent to a task, or lost. Each method files it in its new place before
     taking it from the old one, so that `bound` is true even after Ctrl-C between two lines.
     """
 
-    def __init__(self, partitions: Iterable[Partition], best: Candidate | None) -> None:
-        self.best = best
+    def __init__(self, partitions: Iterable[Partition], incumbent: Incumbent | None) -> None:
+        self.incumbent = incumbent
         self.nodes = 0
-        self.waiting: list[Partition] = []  # By rising bound.
+        self.queue: list[Partition] = []  # By rising bound.
         self.lent: dict[Hashable, list[Partition]] = {}
         self.lost: list[Partition] = []
         self._ceiling = math.inf
@@ -40,12 +40,12 @@ class Frontier:
     @property
     def score(self) -> float:
         """The score to beat."""
-        return -math.inf if self.best is None else self.best.score
+        return -math.inf if self.incumbent is None else self.incumbent.score
 
     @property
     def bound(self) -> float:
         """A score that nothing exceeds."""
-        highest = max(map(_bound, chain(self.waiting[-1:], self._away())), default=-math.inf)
+        highest = max(map(_bound, chain(self.queue[-1:], self._away())), default=-math.inf)
         return max(self.score, min(highest, self._ceiling))
 
     def cap(self, ceiling: float) -> None:
@@ -54,7 +54,7 @@ class Frontier:
 
     def unfinished(self) -> list[Partition]:
         """Every partition that may still hold something better."""
-        everything = chain(self.waiting, self._away())
+        everything = chain(self.queue, self._away())
         capped = (Partition(p.domain, min(p.bound, self._ceiling)) for p in everything)
         return [partition for partition in capped if partition.bound > self.score]
 
@@ -67,31 +67,31 @@ class Frontier:
         Every hand-over costs restarts, so slices grow with the search. They stay short while
         there are too few partitions to go round, because ending a slice is what splits one.
         """
-        tasks = len(self.waiting) + len(self.lent)
+        tasks = len(self.queue) + len(self.lent)
         if tasks < slots:
             return shortest(tasks)
         return max(shortest(slots), min(elapsed / 4, _LONGEST_SLICE))
 
     def lend(self, task: Hashable, slots: int) -> list[Partition]:
         """Take the partitions for one of ``slots`` workers, in the order to search them."""
-        count = max(1, min(int(self._batch), len(self.waiting) // slots))
+        count = max(1, min(int(self._batch), len(self.queue) // slots))
         # Dealt like cards, so that each worker starts on one of the highest bounds.
         highest = slice(-1, -1 - count * slots, -slots)
         # A partition's parts have lower bounds than it has, so this is depth-first.
         lowest = slice(count)
         share = lowest if self._bytes > _ROOM else highest
-        partitions = self.lent[task] = self.waiting[share]
-        del self.waiting[share]
+        partitions = self.lent[task] = self.queue[share]
+        del self.queue[share]
         self._bytes -= sum(map(_size, partitions))
         return partitions
 
     def receive(self, result: Slice) -> None:
-        """Take in a candidate and partitions."""
+        """Take in an incumbent and partitions."""
         self.nodes += result.nodes
-        if result.best is not None and result.best.score > self.score:
-            self.best = result.best
-            self.waiting = [p for p in self.waiting if p.bound > self.score]
-            self._bytes = sum(map(_size, self.waiting))
+        if result.incumbent is not None and result.incumbent.score > self.score:
+            self.incumbent = result.incumbent
+            self.queue = [p for p in self.queue if p.bound > self.score]
+            self._bytes = sum(map(_size, self.queue))
         self._add(result.open)
 
     def settle(self, task: Hashable, result: Slice) -> None:
@@ -112,7 +112,7 @@ class Frontier:
     def _add(self, partitions: Iterable[Partition]) -> None:
         for partition in partitions:
             if partition.bound > self.score:
-                insort(self.waiting, partition, key=_bound)
+                insort(self.queue, partition, key=_bound)
                 self._bytes += _size(partition)
 
 

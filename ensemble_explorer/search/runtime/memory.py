@@ -7,12 +7,12 @@ from ...model.grid import MAX_DEPTH
 from ...model.trees import Trees
 from ...support.numbers import Floats
 from ..kernels import layout
-from ..kernels.ascent import Slope
+from ..kernels.ascent import Neighbourhood
 from ..kernels.lanes import LANES
-from ..kernels.layout import LOWEST, NONE, PRESENT, Goal, Space
+from ..kernels.layout import LOWEST, NONE, PRESENT, Program, Workspace
 
-# A search that outgrows these hands its open levels back as partitions and starts on those.
-_LEVELS = 160
+# A search that outgrows these hands its open frames back as partitions and starts on those.
+_FRAMES = 160
 _RUNS_PER_FACTOR = 2_000
 _MOST_RUNS = 600_000
 
@@ -24,77 +24,79 @@ def _vectors(count: int) -> Floats:
     return numbers[skip : skip + count * LANES].reshape(count, LANES)
 
 
-def new_space(trees: Trees, goal: Goal, room: int = 1) -> Space:
+def new_workspace(trees: Trees, program: Program, room: int = 1) -> Workspace:
     """Allocate a search's memory; ``room`` multiplies its stacks."""
-    n_rows, n_features = goal.terms_at.shape
-    n_factors, n_segments = len(goal.factors), len(goal.allowed)
+    n_forms, n_features = program.terms_at.shape
+    n_factors, n_segments = len(program.factors), len(program.allowed)
     n_runs = room * max(min(_RUNS_PER_FACTOR * n_factors, _MOST_RUNS), 10 * LANES * n_factors, 64)
     n_lanes = n_runs // (2 * LANES)
     widest = int((trees.offsets[1:] - trees.offsets[:-1]).max())
-    return Space(
+    return Workspace(
         status=np.zeros(1, layout.STATUS),
         cell=np.empty(n_features, np.int32),
         removed=np.empty(n_segments, np.int16),
-        levels=np.empty(_LEVELS, layout.LEVEL),
-        spans=np.empty((_LEVELS, n_features), layout.SPAN),
-        outcomes=np.empty((_LEVELS, n_factors), layout.OUTCOMES),
-        rows=np.empty((_LEVELS, n_rows), layout.ROW),
-        bounds=np.empty((_LEVELS, n_rows)),
-        prices=np.empty((_LEVELS, n_rows, len(goal.budgets))),
+        frames=np.empty(_FRAMES, layout.FRAME),
+        spans=np.empty((_FRAMES, n_features), layout.SPAN),
+        outcomes=np.empty((_FRAMES, n_factors), layout.OUTCOMES),
+        forms=np.empty((_FRAMES, n_forms), layout.FORM),
+        bounds=np.empty((_FRAMES, n_forms)),
+        multipliers=np.empty((_FRAMES, n_forms, len(program.budgets))),
         edges=np.empty(n_runs // 2, layout.EDGE),
         runs=np.empty(n_runs, layout.RUN),
         lane_values=_vectors(n_lanes),
         lane_nodes=_vectors(n_lanes),
         folded=np.empty(n_lanes, np.int64),
         shifted=_vectors(n_factors),
-        blocks=np.empty(n_rows * n_features, layout.BLOCK),
-        slots=np.empty(n_rows * n_segments + 1, layout.SLOT),
+        blocks=np.empty(n_forms * n_features, layout.BLOCK),
+        slots=np.empty(n_forms * n_segments + 1, layout.SLOT),
         degrees=np.empty(n_factors, np.int32),
         following=np.empty(n_segments, np.int32),
-        votes=np.empty(n_segments, layout.VOTE),
+        falls=np.empty(n_segments, layout.FALL),
         marks=np.empty(n_segments, np.int32),
         splits=np.empty(((MAX_DEPTH + 2) * LANES, 3), np.int64),
         table=np.empty(widest * (widest.bit_length() + 1)),
-        margins=np.empty(len(goal.base)),
-        values=np.empty(n_rows),
+        margins=np.empty(len(program.base)),
+        values=np.empty(n_forms),
     )
 
 
-def new_slope(goal: Goal) -> Slope:
+def new_neighbourhood(program: Program) -> Neighbourhood:
     """Allocate an ascent's memory."""
-    n_rows, n_features = goal.terms_at.shape
-    return Slope(
-        around=np.empty((len(goal.allowed), len(goal.base))),
-        margins=np.empty(len(goal.base)),
-        values=np.empty(n_rows),
-        moved=np.empty(n_rows),
+    n_forms, n_features = program.terms_at.shape
+    return Neighbourhood(
+        around=np.empty((len(program.allowed), len(program.base))),
+        margins=np.empty(len(program.base)),
+        values=np.empty(n_forms),
+        moved=np.empty(n_forms),
         favourites=np.empty(n_features, np.int32),
         anchor=np.empty(n_features, np.int32),
         scratch=np.empty((n_features + 3 * (MAX_DEPTH + 1), 3), np.int32),
     )
 
 
-def enter(trees: Trees, goal: Goal, space: Space, domain: NDArray[np.uint8], bound: float) -> None:
-    """Make a domain level 0, whose one child is its root node."""
-    space.removed[:] = np.unpackbits(domain, count=len(space.removed))
-    space.removed[:] *= PRESENT
-    space.status["depth"] = 0
-    space.levels[0] = (min(bound, -LOWEST), 0, 0, 0, 0, NONE, 0, 0, 0, 1)
-    spans = space.spans[0]
+def enter(
+    trees: Trees, program: Program, workspace: Workspace, domain: NDArray[np.uint8], bound: float
+) -> None:
+    """Make a domain frame 0, whose one child is its root node."""
+    workspace.removed[:] = np.unpackbits(domain, count=len(workspace.removed))
+    workspace.removed[:] *= PRESENT
+    workspace.status["depth"] = 0
+    workspace.frames[0] = (min(bound, -LOWEST), 0, 0, 0, 0, NONE, 0, 0, 0, 1)
+    spans = workspace.spans[0]
     spans["first"], spans["stop"], spans["count"] = trees.offsets[:-1], trees.offsets[1:], 0
-    space.outcomes[0] = (1, NONE)
-    rows = space.rows[0]
-    rows["constant"] = goal.weights @ goal.base
-    rows["size"] = np.abs(goal.weights) @ np.abs(goal.base)
-    space.bounds[0], space.prices[0] = -LOWEST, 0
+    workspace.outcomes[0] = (1, NONE)
+    forms = workspace.forms[0]
+    forms["constant"] = program.weights @ program.base
+    forms["size"] = np.abs(program.weights) @ np.abs(program.base)
+    workspace.bounds[0], workspace.multipliers[0] = -LOWEST, 0
 
 
 def child_domain(
-    space: Space, offsets: NDArray[np.int32], depth: int, turn: int
+    workspace: Workspace, offsets: NDArray[np.int32], depth: int, turn: int
 ) -> tuple[NDArray[np.uint8], float]:
     """The domain and bound of the child that is searched when ``untried`` falls to ``turn``."""
-    bound, *_, feature, start, stop, inside_first, _ = space.levels[depth].tolist()
-    domain = space.removed > depth
+    bound, *_, feature, start, stop, inside_first, _ = workspace.frames[depth].tolist()
+    domain = workspace.removed > depth
     if feature != NONE and turn == inside_first:
         domain[offsets[feature] : start] = domain[stop : offsets[feature + 1]] = False
     elif feature != NONE:

@@ -41,7 +41,7 @@ class Prober:
     def settle(self, result: Slice, elapsed: float) -> None:
         """Take in the running probe's result."""
         frontier, took = self._frontier, elapsed - self._started
-        frontier.receive(Slice(result.best, [], result.nodes))
+        frontier.receive(Slice(result.incumbent, [], result.nodes))
         frontier.cap(max([self._ceiling, frontier.score, *(p.bound for p in result.open)]))
         self.is_running = False
         self._spent += took

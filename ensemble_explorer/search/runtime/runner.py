@@ -14,7 +14,7 @@ from functools import lru_cache, partial
 from typing import Any, Literal
 
 from ...support.errors import ConstraintError
-from ..compile.problem import Candidate, Partition, Problem
+from ..compile.problem import Incumbent, Partition, Problem
 from .checkpoints import Checkpoint
 from .frontier import Frontier
 from .probes import Prober
@@ -31,14 +31,14 @@ _FIRST_PROGRESS_SECONDS, _PROGRESS_SECONDS = 0.025, 0.1
 _POLL_SECONDS = 0.02
 
 Status = Literal["optimal", "time_limit", "cancelled"]
-OnProgress = Callable[[Candidate | None, float], None]
+OnProgress = Callable[[Incumbent | None, float], None]
 
 
 @dataclass(frozen=True)
 class Outcome:
     """How a run ended. No score exceeds ``bound``; ``"optimal"`` means that nothing is open."""
 
-    best: Candidate | None
+    incumbent: Incumbent | None
     bound: float
     status: Status
     nodes: int
@@ -47,7 +47,7 @@ class Outcome:
 def run(
     problem: Problem,
     partitions: list[Partition],
-    best: Candidate | None,
+    incumbent: Incumbent | None,
     *,
     deadline: float | None = None,
     client: Any = None,
@@ -60,8 +60,8 @@ def run(
 
     Parameters
     ----------
-    best : Candidate or None
-        The candidate to beat. It is replaced only by a strictly better one.
+    incumbent : Incumbent or None
+        The incumbent to beat. It is replaced only by a strictly better one.
     deadline : float, optional
         On the clock of `time.monotonic`.
     client : distributed.Client or its scheduler's address, optional
@@ -70,12 +70,12 @@ def run(
     cancel : threading.Event, optional
         Ends the run as ``"cancelled"``, as do Ctrl-C and work lost on a cluster.
     on_progress : callable, optional
-        Given the best candidate and the bound, in the calling thread, ten times a second.
+        Given the incumbent and the bound, in the calling thread, ten times a second.
     checkpoint : path, optional
         Resumed from if it exists, and rewritten from time to time and at the end.
     """
     check_workers(client, threads)
-    frontier = Frontier(partitions, best)
+    frontier = Frontier(partitions, incumbent)
     file = None if checkpoint is None else Checkpoint(checkpoint, problem, partitions)
     if file:
         frontier = file.resume(frontier)
@@ -83,16 +83,16 @@ def run(
     search = _Run(frontier, partitions, limit, cancel or threading.Event(), on_progress, file)
     with suppress(KeyboardInterrupt):
         search.carry_out(partial(Walk, problem), client, threads)
-    found = frontier.best
-    if search.was_shared and found and found is not best and frontier.bound <= found.score:
-        frontier.best = _ties(problem.fingerprint, found.score).setdefault("first", found)
+    found = frontier.incumbent
+    if search.was_shared and found and found is not incumbent and frontier.bound <= found.score:
+        frontier.incumbent = _ties(problem.fingerprint, found.score).setdefault("first", found)
     if file:
         file.write(frontier)
     return search.outcome()
 
 
 @lru_cache(maxsize=256)
-def _ties(fingerprint: str, score: float) -> dict[str, Candidate]:
+def _ties(fingerprint: str, score: float) -> dict[str, Incumbent]:
     # Which of several equal optima the workers meet first is a race, and settling it by a rule
     # would take a second proof. So a question that is asked again keeps its first answer.
     return {}
@@ -141,7 +141,7 @@ class _Run:
 
     def goes_on(self) -> bool:
         frontier = self.frontier
-        has_work = bool(frontier.waiting or frontier.lent) and frontier.bound > frontier.score
+        has_work = bool(frontier.queue or frontier.lent) and frontier.bound > frontier.score
         return has_work and not self.cancel.is_set() and self.seconds_left() > 0
 
     def carry_out(self, new_walk: NewWalk, client: Any, threads: int | None) -> None:
@@ -152,11 +152,11 @@ class _Run:
         walk = new_walk(frontier.lend(self, slots=1), frontier.score)
         alone = ALONE_BEFORE_THREADS if client is None else ALONE_BEFORE_CLUSTER
         walk.work(min(alone, self.seconds_left()), self.cancel.is_set)
-        if (walk.is_over and not frontier.waiting) or not self.goes_on():
+        if (walk.is_over and not frontier.queue) or not self.goes_on():
             frontier.settle(self, walk.result())
             return
         self.was_shared = True
-        frontier.cap(max([walk.bound, *(partition.bound for partition in frontier.waiting)]))
+        frontier.cap(max([walk.bound, *(partition.bound for partition in frontier.queue)]))
         try:
             with closing(self.start_workers(new_walk, client, threads)) as workers:
                 seconds = self.slice_seconds(workers, workers.count_slots())
@@ -166,7 +166,7 @@ class _Run:
             self.loss = str(loss)
         except KeyboardInterrupt:
             pass
-        # Threads hand back their work as they close, and it may hold a better candidate.
+        # Threads hand back their work as they close, and it may hold a better incumbent.
         self.read_inbox()
 
     def start_workers(self, new_walk: NewWalk, client: Any, threads: int | None) -> Workers:
@@ -199,11 +199,11 @@ class _Run:
             self.expect(workers.submit(self.roots, ceiling, seconds, apart=True), self.prober)
             idle -= 1
         seconds = self.slice_seconds(workers, slots)
-        while frontier.waiting and idle > 0:
+        while frontier.queue and idle > 0:
             partitions = frontier.lend(ticket := object(), slots)
             self.expect(workers.submit(partitions, frontier.score, seconds), ticket)
             idle -= 1
-        workers.tell(frontier.score, idle, len(frontier.waiting) + len(frontier.lent))
+        workers.tell(frontier.score, idle, len(frontier.queue) + len(frontier.lent))
 
     def expect(self, future: Future[Slice], ticket: object) -> None:
         future.add_done_callback(partial(self.post, self.take_in, ticket))
@@ -236,7 +236,7 @@ class _Run:
         now = time.monotonic()
         if self.on_progress and now >= self.next_report:
             self.next_report = now + _PROGRESS_SECONDS
-            self.on_progress(self.frontier.best, self.frontier.bound)
+            self.on_progress(self.frontier.incumbent, self.frontier.bound)
         if self.checkpoint and now - self.saved >= CHECKPOINT_SECONDS:
             self.checkpoint.write(self.frontier)
             self.saved = time.monotonic()
@@ -249,4 +249,4 @@ class _Run:
             status = "time_limit" if timed_out else "cancelled"
             if self.loss:
                 logger.warning("Part of the search is unfinished, because %s.", self.loss)
-        return Outcome(frontier.best, frontier.bound, status, frontier.nodes)
+        return Outcome(frontier.incumbent, frontier.bound, status, frontier.nodes)

@@ -7,11 +7,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..compile.problem import Candidate, Partition, Problem
+from ..compile.problem import Incumbent, Partition, Problem
 from ..kernels.descent import descend
 from ..kernels.layout import FULL, LOWEST, NONE, PAUSED, PROPOSED
 from .climbing import Climber
-from .memory import child_domain, enter, new_space
+from .memory import child_domain, enter, new_workspace
 
 # Edge updates between looks at the clock: a millisecond or two.
 _WORK = 25_000
@@ -23,9 +23,9 @@ _EARLY_WORK, _EARLY_SHARE, _SHARE = 500_000, 0.15, 0.02
 
 @dataclass(frozen=True)
 class Slice:
-    """A task's result: a better candidate if it found one, and what it left, largest first."""
+    """A task's result: a better incumbent if it found one, and what it left, largest first."""
 
-    best: Candidate | None
+    incumbent: Incumbent | None
     open: list[Partition]
     nodes: int
 
@@ -33,29 +33,29 @@ class Slice:
 class Walk:
     """A depth-first search of some partitions, in order, that can pause and go on."""
 
-    def __init__(self, problem: Problem, partitions: list[Partition], best_score: float) -> None:
+    def __init__(self, problem: Problem, partitions: list[Partition], cutoff: float) -> None:
         self._problem = problem
-        self._climber = Climber(problem, best_score)
-        self._waiting = partitions[::-1]
-        self._space = new_space(problem.trees, problem.goal)
+        self._climber = Climber(problem, cutoff)
+        self._queue = partitions[::-1]
+        self._workspace = new_workspace(problem.trees, problem.program)
         self._room, self._ascent_work = 1, 0.0
-        self._inside = False  # Whether the space holds an unfinished partition.
+        self._inside = False  # Whether the workspace holds an unfinished partition.
 
     @property
-    def best(self) -> Candidate | None:
-        """The best candidate that this walk has found."""
-        return self._climber.best
+    def incumbent(self) -> Incumbent | None:
+        """The incumbent that this walk has found."""
+        return self._climber.incumbent
 
     @property
     def is_over(self) -> bool:
-        return not (self._inside or self._waiting)
+        return not (self._inside or self._queue)
 
     @property
     def bound(self) -> float:
         """A score that nothing in its partitions exceeds, unless it was donated."""
-        levels = self._levels()
-        bounds = levels["bound"][levels["untried"] > 0].tolist()
-        return max([self._climber.score, *bounds, *(p.bound for p in self._waiting)])
+        frames = self._frames()
+        bounds = frames["bound"][frames["untried"] > 0].tolist()
+        return max([self._climber.score, *bounds, *(p.bound for p in self._queue)])
 
     def learn(self, score: float) -> None:
         """Prune with a score that was reached elsewhere."""
@@ -76,71 +76,73 @@ class Walk:
 
     def donate(self) -> Partition | None:
         """Give up the largest part of what is left, unless that is all of it."""
-        if self._waiting and (self._inside or len(self._waiting) > 1):
-            return self._waiting.pop()
-        levels = self._levels()
-        untried = levels["untried"] * (levels["bound"] > self._climber.score)
+        if self._queue and (self._inside or len(self._queue) > 1):
+            return self._queue.pop()
+        frames = self._frames()
+        untried = frames["untried"] * (frames["bound"] > self._climber.score)
         if untried.sum() < 2:
             return None
         depth = int(untried.nonzero()[0][0])
-        levels["untried"][depth] -= 1
-        return self._child(depth, int(levels["untried"][depth]))
+        frames["untried"][depth] -= 1
+        return self._child(depth, int(frames["untried"][depth]))
 
     def result(self) -> Slice:
         """What it has found, and everything that it has not searched."""
-        left = [p for p in self._children() + self._waiting[::-1] if p.bound > self._climber.score]
-        return Slice(self.best, left, int(self._space.status["nodes"][0]))
+        left = [p for p in self._children() + self._queue[::-1] if p.bound > self._climber.score]
+        return Slice(self.incumbent, left, int(self._workspace.status["nodes"][0]))
 
     def _enter_next(self) -> bool:
-        while self._waiting and not self._inside:
-            partition = self._waiting.pop()
+        while self._queue and not self._inside:
+            partition = self._queue.pop()
             if partition.bound > self._climber.score:
-                trees, goal = self._problem.trees, self._problem.goal
-                enter(trees, goal, self._space, partition.domain, partition.bound)
+                trees, program = self._problem.trees, self._problem.program
+                enter(trees, program, self._workspace, partition.domain, partition.bound)
                 self._inside = True
         return self._inside
 
     def _step(self) -> None:
-        trees, goal, space, climber = (
+        trees, program, workspace, climber = (
             self._problem.trees,
-            self._problem.goal,
-            self._space,
+            self._problem.program,
+            self._workspace,
             self._climber,
         )
-        status = space.status[0]
-        status["best"] = max(climber.score, LOWEST)
-        reason = descend(trees, goal, space, _WORK)
+        status = workspace.status[0]
+        status["cutoff"] = max(climber.score, LOWEST)
+        reason = descend(trees, program, workspace, _WORK)
         earned = _EARLY_SHARE * min(status["work"], _EARLY_WORK) + _SHARE * status["work"]
         may_climb = reason == PAUSED and status["depth"] and self._ascent_work < earned
         if reason == PROPOSED or may_climb:
-            climber.offer(space.cell)
+            climber.offer(workspace.cell)
             self._ascent_work += climber.pass_work / 3
         if reason == FULL:
-            self._waiting += self._children()
+            self._queue += self._children()
             if not self._has_split():
                 self._room *= 2
-                self._space = new_space(trees, goal, self._room)._replace(status=space.status)
+                self._workspace = new_workspace(trees, program, self._room)._replace(
+                    status=workspace.status
+                )
         self._inside = reason in (PAUSED, PROPOSED)
 
-    def _levels(self) -> NDArray[Any]:
-        return self._space.levels[: self._space.status["depth"][0] + 1 if self._inside else 0]
+    def _frames(self) -> NDArray[Any]:
+        return self._workspace.frames[
+            : self._workspace.status["depth"][0] + 1 if self._inside else 0
+        ]
 
     def _has_split(self) -> bool:
-        return bool((self._levels()["feature"] != NONE).any())
+        return bool((self._frames()["feature"] != NONE).any())
 
     def _children(self) -> list[Partition]:
         """Every child on the stack that has not been searched, shallowest first."""
-        counts = self._levels()["untried"].tolist()
+        counts = self._frames()["untried"].tolist()
         return [self._child(depth, turn) for depth, n in enumerate(counts) for turn in range(n)]
 
     def _child(self, depth: int, turn: int) -> Partition:
-        return Partition(*child_domain(self._space, self._problem.trees.offsets, depth, turn))
+        return Partition(*child_domain(self._workspace, self._problem.trees.offsets, depth, turn))
 
 
-def explore(
-    problem: Problem, partitions: list[Partition], best_score: float, seconds: float
-) -> Slice:
+def explore(problem: Problem, partitions: list[Partition], cutoff: float, seconds: float) -> Slice:
     """Search partitions for a while, and hand back what is left."""
-    walk = Walk(problem, partitions, best_score)
+    walk = Walk(problem, partitions, cutoff)
     walk.work(seconds)
     return walk.result()

@@ -91,9 +91,9 @@ class Threads:
         return walk.result()
 
     def _share(self, walk: Walk) -> None:
-        if walk.best and walk.best.score > self._score:
-            self._post(Slice(walk.best, [], 0))
-            self._score = walk.best.score
+        if walk.incumbent and walk.incumbent.score > self._score:
+            self._post(Slice(walk.incumbent, [], 0))
+            self._score = walk.incumbent.score
         walk.learn(self._score)
         if self._idle > 0 and (partition := walk.donate()):
             self._idle -= 1
