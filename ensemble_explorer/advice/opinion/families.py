@@ -49,12 +49,23 @@ class Family:
         ends = {"identity": (None, None), "sigmoid": (1e-6, 1 - 1e-6), "exp": (1e-6, None)}
         return self.margin(np.clip((outcomes - self.centre) / self.unit, *ends[self.link]))
 
-    def linearised(self, outcomes: Floats, margins: Floats) -> tuple[Floats, Floats]:
-        """The weights and responses whose least squares is one Newton step from ``margins``."""
+    def linearised(
+        self, outcomes: Floats, margins: Floats, variances: Floats | float = 0.0
+    ) -> tuple[Floats, Floats]:
+        """The weights and responses whose least squares is one Newton step from ``margins``.
+
+        A sigmoid is first averaged over the margins' ``variances``, which flattens it. Without
+        that, rows of a class that is never wrong would seem to say nothing.
+        """
         if self.link == "identity":
             return np.ones(len(outcomes)), outcomes
-        means = self.mean(margins)
-        weights = (means * (1 - means) if self.link == "sigmoid" else means).clip(1e-4)
+        if self.link == "exp":
+            weights = means = self.mean(margins)
+        else:
+            flattening = 1 / np.sqrt(1 + np.pi / 8 * variances)
+            means = self.mean(flattening * margins)
+            weights = flattening * means * (1 - means)
+        weights = weights.clip(1e-4)
         return weights, margins + (outcomes - means) / weights
 
     def stepped(self, margins: Floats, towards: Floats) -> Floats:

@@ -113,10 +113,14 @@ def _fit(model: Model, output: int, tick: Callable[[], None]) -> Opinion:
     sample = Sample(Rows.of(axes, numbers[some]), scaled[some], trust[some])
     structure, own = fit_structure(axes, sample, family, tick)
     tested = np.flatnonzero(~np.isnan(committee.left_out[: len(own)]))
-    own, theirs = own[tested], committee.left_out[tested]
+    # No table shows a chance that is far below one in its number of rows.
+    furthest = float(np.log(2 * len(chosen))) if family.link == "sigmoid" else np.inf
+    own, theirs = own[tested].clip(-furthest, furthest), committee.left_out[tested]
     test = _Test(family, scaled[tested], trust[tested])
     weight = min(_WEIGHTS, key=lambda weight: test.losses(own + weight * (theirs - own)).sum())
-    blend = Blend(tuple(axes), structure, committee, weight, float(np.mean((own - theirs) ** 2)))
+    blend = Blend(
+        tuple(axes), structure, committee, weight, float(np.mean((own - theirs) ** 2)), furthest
+    )
     margins, judge = own + weight * (theirs - own), blend
     variance, plain = blend.predict(numbers[:500])[1].mean(), family.margin(scaled.mean())
     if test.doubt(margins, np.full(len(margins), plain)) > -_CLEARLY:

@@ -71,26 +71,44 @@ class Learner:
     def jumps(self) -> list[Jump]:
         return [part for part in self.variances if isinstance(part, Jump) and part.sides]
 
-    def refit(self, rounds: int) -> None:
-        """Take a Newton step with the present parts, and adjust their variances."""
+    def refit(self, rounds: int, linear: tuple[Floats, Floats] | None = None) -> None:
+        """Take a Newton step with the present parts, and adjust their variances.
+
+        ``linear`` has weights and responses to use in place of those at the present margins.
+        """
         self.tick()
         parts, known = list(self.variances), self._columns
         self._columns = {p: known[p] if p in known else p.columns(self.rows) for p in parts}
         self.columns = np.hstack(list(self._columns.values()))
         self.groups: Ints = np.repeat(np.arange(len(parts)), [part.width for part in parts])
         self.firsts = dict(zip(parts, self.groups.searchsorted(range(len(parts))), strict=True))
-        weights, self.responses = self.family.linearised(self.outcomes, self.margins)
+        self.linear = linear or self.family.linearised(self.outcomes, self.margins)
+        weights, self.responses = self.linear
         self.weights = weights * self.trust
-        moments = Moments.of(self.columns, self.weights, self.responses, self.trust.sum())
+        self.moments = Moments.of(self.columns, self.weights, self.responses, self.trust.sum())
         variances = np.array(list(self.variances.values()))
         variances, self.posterior = most_likely(
-            moments, self.groups, variances, self.noise, self.family.noisy, rounds
+            self.moments, self.groups, variances, self.noise, self.family.noisy, rounds
         )
         self.variances = dict(zip(parts, variances.clip(max=30), strict=True)) | {_LEVEL: 10.0}
         self.noise = self.posterior.noise
         fitted = self.columns @ self.posterior.mean
         self.residuals = self.responses - fitted
         self.margins = self.family.stepped(self.margins, fitted)
+
+    def settle(self) -> None:
+        """Move from the posterior's mode to its bulk, by damped variational steps."""
+        for _ in range(10):
+            fitted, doubts = self.responses - self.residuals, self.posterior.variances(self.columns)
+            pairs = np.array([self.linear, self.family.linearised(self.outcomes, fitted, doubts)])
+            weights, responses = pairs.swapaxes(0, 1)
+            self.refit(1, (weights.mean(axis=0), np.average(responses, 0, weights)))
+
+    def with_spare(self) -> Learner:
+        """This fit, with the spare terms back in at next to no variance."""
+        self.variances |= dict.fromkeys(self.spare, LEAST_VARIANCE)
+        self.refit(0, self.linear)
+        return self
 
     def evidence(self) -> float:
         """Twice the log marginal likelihood by Laplace's method, less a price for each choice."""
@@ -297,6 +315,6 @@ def learn(
     best = max(tried, key=Learner.evidence)
     best.refine_jumps()
     best.set_aside()
-    best.variances |= dict.fromkeys(best.spare, LEAST_VARIANCE)
-    best.refit(0)
-    return best
+    if family.link == "sigmoid":
+        best.settle()
+    return best.with_spare()

@@ -36,10 +36,12 @@ class Blend:
     committee: Committee
     weight: float
     discord: float
+    furthest: float = np.inf
 
     def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
         rows = Rows.of(self.axes, numbers)
         margins, variances = self.structure.predict(rows)
+        margins, variances = tamed(margins, variances, self.furthest)
         variances = variances * _INFLATION**2 + UNSEEN * self.structure.unseen
         if SHRINK:
             gaps = self.committee.predict(rows) - margins
@@ -93,6 +95,15 @@ class Indifference:
 
 
 type Judge = Blend | Deference | Indifference
+
+
+def tamed(margins: Floats, variances: Floats, furthest: float) -> tuple[Floats, Floats]:
+    """Margins drawn in to ``furthest``, with the doubt that is left on the nearer side."""
+    if furthest == np.inf:
+        return margins, variances
+    deviations = np.sqrt(variances)
+    left = deviations - (np.abs(margins) - furthest).clip(0) / 1.3
+    return margins.clip(-furthest, furthest), np.maximum(left, deviations.clip(max=0.7)) ** 2
 
 
 def predictions_of(model: Model, numbers: Floats) -> Floats:

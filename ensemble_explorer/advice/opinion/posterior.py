@@ -115,6 +115,8 @@ def averaged(
     rng, free = np.random.default_rng(0), kinds >= 0
     widths, kinds = np.bincount(groups)[free], kinds[free]
     variances, shared = variances.copy(), np.full(kinds.max(initial=0) + 1, 1e-3)
+    # Where classes separate, the likelihood is too flat to hold back the horseshoe's tail.
+    most = 4 * variances[free] + 0.05
     variances[free] = variances[free].clip(1e-4)
     own, means, covariances, noises = variances[free] / 1e-3, [], [], []
     for sweep in range(_SWEEPS):
@@ -132,7 +134,7 @@ def averaged(
         own = _half_cauchy_step(own, squares / shared[kinds], widths, rng)
         totals = np.bincount(kinds, squares / own, len(shared))
         shared = _half_cauchy_step(shared, totals, np.bincount(kinds, widths, len(shared)), rng)
-        variances[free] = (own * shared[kinds]).clip(LEAST_VARIANCE / 100, MOST_VARIANCE)
+        variances[free] = (own * shared[kinds]).clip(LEAST_VARIANCE / 100, most)
         if noisy:
             noise = max(moments.misfit(drawn) / rng.chisquare(moments.count), LEAST_NOISE)
     covariance = np.mean(covariances, axis=0) + np.cov(means, rowvar=False)

@@ -75,7 +75,8 @@ def fit_structure(
         weights, responses = family.linearised(block.outcomes, margins)
         return Moments.of(columns, weights * block.trust, responses, block.trust.sum())
 
-    moments = reduce(Moments.plus, map(moments_of, blocks))
+    is_whole = len(few.outcomes) == len(sample.outcomes)
+    moments = learner.moments if is_whole else reduce(Moments.plus, map(moments_of, blocks))
     shrunk = sorted({part.kind for part in parts} - {Jump.kind, Surface.kind})
     kinds = np.array([shrunk.index(p.kind) if p.kind in shrunk else -1 for p in parts])
     posterior = averaged(
@@ -106,7 +107,7 @@ def _telling_rows(outcomes: Floats, family: Family) -> Ints:
 
 def _left_out(structure: Structure, block: Sample, family: Family) -> Floats:
     columns, posterior = structure.columns(block.rows), structure.posterior
-    margins = columns @ posterior.mean
-    weights, responses = family.linearised(block.outcomes, margins)
-    leverages = (posterior.variances(columns) * weights / posterior.noise).clip(max=0.9)
-    return margins - (responses - margins) * leverages / (1 - leverages)
+    margins, doubts = columns @ posterior.mean, posterior.variances(columns)
+    weights, responses = family.linearised(block.outcomes, margins, doubts)
+    leverages = (doubts * weights / posterior.noise).clip(max=0.9)
+    return family.stepped(margins, margins - (responses - margins) * leverages / (1 - leverages))
