@@ -46,7 +46,9 @@ def measure(name: str, table: pd.DataFrame, target: str) -> None:
 
     scatter, unit = needed(found["random"]).quantile(0.8), table[target].std()
     for part in found.values():
-        errors = [np.sqrt(np.mean((part[key] - part.real) ** 2)) / unit for key in ("value", "model")]
+        errors = [
+            np.sqrt(np.mean((part[key] - part.real) ** 2)) / unit for key in ("value", "model")
+        ]
         holds, width = np.mean(needed(part) <= scatter), np.mean(part.high - part.low) / unit
         cells.append(f"{holds:.0%}, {width:.2f} wide; error {errors[0]:.2f} / {errors[1]:.2f}")
     row(name, *cells)

@@ -62,7 +62,9 @@ def gaussian_process_best(world: World, model: ee.Model, table: pd.DataFrame) ->
     x = encoded(inputs)
     kernel = 1.0 * RBF(np.ones(x.shape[1]), (0.05, 100)) + WhiteKernel(0.3)
     kernel = GaussianProcessRegressor(kernel, normalize_y=True).fit(x[:400], table.y[:400]).kernel_
-    process = GaussianProcessRegressor(kernel.k1, alpha=kernel.k2.noise_level, optimizer=None, normalize_y=True)
+    process = GaussianProcessRegressor(
+        kernel.k1, alpha=kernel.k2.noise_level, optimizer=None, normalize_y=True
+    )
     process.fit(x, table.y)
 
     def best_of(rows: pd.DataFrame) -> pd.DataFrame:
@@ -110,11 +112,16 @@ def measure(world: World, seed: int, queries: int, with_process: bool) -> dict[s
         "process": np.nan,
     } | advised("best", [found])
     if with_process:
-        figures["process"] = (best - world.truth(gaussian_process_best(world, model, table))[0]) / unit
+        figures["process"] = (
+            best - world.truth(gaussian_process_best(world, model, table))[0]
+        ) / unit
     fresh = world.draw(1_000, rng)
     figures |= ranges("near", ee.estimate(model, world.frame(fresh)), world.mean(fresh))
     halves = [rng.permutation(world.names)[: world.inputs // 2] for _ in range(queries)]
-    limited = [ee.recommend(model, ee.Constraints(free=free), start=rows.iloc[i]) for i, free in enumerate(halves)]
+    limited = [
+        ee.recommend(model, ee.Constraints(free=free), start=rows.iloc[i])
+        for i, free in enumerate(halves)
+    ]
     figures |= advised("advised", limited)
     median, target = np.quantile(world.usual, [0.5, 0.8])
     starts = [rows.iloc[i] for i in np.flatnonzero(world.mean(x) < median)[: 2 * queries]]
@@ -137,7 +144,9 @@ def main() -> None:
     groups = {}
     for group, worlds in ("Tuned on", TUNED), ("Never tuned on", UNSEEN):
         means = {
-            world.name: pd.DataFrame(measure(world, seed, queries, not args.quick) for seed in seeds).mean()
+            world.name: pd.DataFrame(
+                measure(world, seed, queries, not args.quick) for seed in seeds
+            ).mean()
             for world in worlds
             if world.name in (args.worlds or [world.name])
         }

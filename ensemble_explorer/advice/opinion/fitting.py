@@ -118,9 +118,12 @@ def _fit(model: Model, output: int, tick: Callable[[], None]) -> Opinion:
     own, theirs = own[tested].clip(-furthest, furthest), committee.left_out[tested]
     test = _Test(family, scaled[tested], trust[tested])
     weight = min(_WEIGHTS, key=lambda weight: test.losses(own + weight * (theirs - own)).sum())
-    blend = Blend(
-        tuple(axes), structure, committee, weight, float(np.mean((own - theirs) ** 2)), furthest
+    discord, typical = (
+        np.mean((own - theirs) ** 2),
+        structure.predict(sample.rows.take(slice(500)))[1],
     )
+    figures = map(float, (discord, own.mean(), np.median(typical) + 1e-12, furthest))
+    blend = Blend(tuple(axes), structure, committee, weight, *figures)
     margins, judge = own + weight * (theirs - own), blend
     variance, plain = blend.predict(numbers[:500])[1].mean(), family.margin(scaled.mean())
     if test.doubt(margins, np.full(len(margins), plain)) > -_CLEARLY:

@@ -15,20 +15,28 @@ from .structure import Structure
 WARINESS = 3.0
 
 _BLOCK_ROWS = 2_048
-# The choice of the parts and of the surface's scales is not in the posterior.
-_INFLATION = 1.2
-SHRINK = 40
-EXT = 0
-KEEP = 0
-UNSEEN = 0
+# The structure and the committee count equally where its variance is this many times discord.
+_EVEN = 40.0
+# The share of its distance from the average by which any margin may be off.
+_PROPORTIONAL_ERROR = 0.06
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """A weighted mean of the structure and the committee.
+    """A weighted mean of the structure and the committee, and its variance.
 
-    Were their errors independent, the best weight ``w`` would leave a variance of ``w (1 - w)``
-    times their mean squared difference, which is ``discord`` over the data.
+    The committee has the share ``weight`` among the data, and more where the structure is
+    unsure: a curve runs on where the data ends, while trees level off.
+
+    Attributes
+    ----------
+    discord : float
+        The mean squared difference of the two on rows left out. Were their errors independent,
+        the best ``weight`` would leave ``weight * (1 - weight)`` times this as its variance.
+    average, typical : float
+        The structure's mean margin over the data, and its median variance.
+    furthest : float
+        No margin is further from 0.
     """
 
     axes: tuple[Axis, ...]
@@ -36,27 +44,21 @@ class Blend:
     committee: Committee
     weight: float
     discord: float
-    furthest: float = np.inf
+    average: float
+    typical: float
+    furthest: float
 
     def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
         rows = Rows.of(self.axes, numbers)
-        margins, variances = self.structure.predict(rows)
-        margins, variances = tamed(margins, variances, self.furthest)
-        variances = variances * _INFLATION**2 + UNSEEN * self.structure.unseen
-        if SHRINK:
-            gaps = self.committee.predict(rows) - margins
-            weight = self.weight + (1 - self.weight) * variances / (
-                variances + SHRINK * self.discord
-            )
-            shared = self.weight * (1 - self.weight) * (self.discord + gaps**2) / 2
-            return margins + weight * gaps, variances + shared + KEEP * (
-                (weight - self.weight) * gaps
-            ) ** 2
-        if self.weight == 0:
-            return margins, variances
+        margins, variances = tamed(*self.structure.predict(rows), self.furthest)
         gaps = self.committee.predict(rows) - margins
-        shared = self.weight * (1 - self.weight) * (self.discord + gaps**2) / 2
-        return margins + self.weight * gaps, variances + shared
+        shifts = gaps * (1 - self.weight) * variances / (variances + _EVEN * self.discord + 1e-12)
+        margins = margins + self.weight * gaps + shifts
+        # The posterior takes the parts and their scales as known, which matters most far out.
+        variances *= (variances / self.typical).clip(1, 6) ** 0.25
+        variances += self.weight * (1 - self.weight) * (self.discord + gaps**2) / 2 + shifts**2
+        variances += (_PROPORTIONAL_ERROR * (margins - self.average)) ** 2
+        return margins, variances + self.structure.unseen
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,7 @@ class Deference:
             self.own.predict(numbers),
         )
         variances = self.weight**2 * self.variance + (1 - self.weight) ** 2 * variances
-        return margins + self.weight * (modelled - margins), variances * _INFLATION**2
+        return margins + self.weight * (modelled - margins), variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,5 +166,4 @@ class Opinion:
             block = slice(first, first + _BLOCK_ROWS)
             margins[block], variances[block] = self.judge.predict(numbers[block])
         beyond = np.fmax(np.fmax(self.ranges[0] - numbers, numbers - self.ranges[1]), 0)
-        variances += (EXT * margins) ** 2
         return margins.clip(*self.ends), np.sqrt(variances) + beyond @ self.doubts

@@ -82,14 +82,14 @@ def fit_structure(
     posterior = averaged(
         moments, learner.groups, kinds, variances, learner.noise, family.noisy, tick
     )
-    # For each jump that was nearly missed, take it that one of the least size found was missed.
+    # For two jumps that were nearly missed, take it that one which just earns its price was.
     mean, covariance = learner.posterior.mean, learner.posterior.covariance
     earned = {
         jump: mean[at] ** 2 / covariance[at, at]
         for jump in learner.jumps
         for at in [learner.firsts[jump]]
     }
-    missed = sum(jump.price for jump in earned if earned[jump] < _NEARLY * jump.price)
+    missed = 0.5 * sum(jump.price for jump in earned if earned[jump] < _NEARLY * jump.price)
     structure = replace(
         structure, posterior=posterior, unseen=missed * learner.noise / learner.weights.sum()
     )
