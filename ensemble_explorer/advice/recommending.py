@@ -29,7 +29,7 @@ from .recommendation import Recommendation
 __all__ = ["Recommendation", "adopt", "prepare", "recommend", "recommended"]
 
 # The deviations of room that a demand gets: each is tried if the one before leaves no setting.
-ROOMS = (1.2, 0.6, 0.0)
+ROOMS = (1.1, 0.55, 0.0)
 
 _CORRECTIONS = 4
 _SECONDS_PER_REPORT = 0.1

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,7 +18,8 @@ from .experience import times_the_table
 from .families import Family
 from .kinship import Kinship
 from .learning import Sample
-from .opinions import Blend, Deference, Indifference, Judge, Opinion
+from .opinions import Blend, Deference, Indifference, Judge, Opinion, predictions_of
+from .probing import probe
 from .structure import fit_structure
 
 # Why there is no opinion.
@@ -31,6 +31,7 @@ _MOST_ROWS, _RANKING_ROWS, _STRUCTURE_ROWS = 100_000, 20_000, 30_000
 _MOST_INPUTS, _COMMITTEE_INPUTS = 200, 40
 _WEIGHTS = np.linspace(0, 0.9, 19).tolist()
 _CLEARLY = 1.5
+_MANY_TIMES = 1.5
 # Twice the log-likelihood that a row must gain when the noise's variance follows the mean.
 _GROWING_NOISE = 0.15
 
@@ -105,62 +106,91 @@ def _fit(model: Model, output: int, tick: Callable[[], None]) -> Opinion:
     scaled = (outcomes - family.centre) / family.unit
     axes = _axes(model, numbers[:_RANKING_ROWS], scaled[:_RANKING_ROWS], family, tick)
     kinship = Kinship.of(model, known, chosen)
-    committee = fit_committee(
-        axes[:_COMMITTEE_INPUTS], numbers, scaled, kinship.groups, family, tick
-    )
-    trust = kinship.trust(scaled - family.mean(committee.left_out))
-    some = slice(_STRUCTURE_ROWS)
-    sample = Sample(Rows.of(axes, numbers[some]), scaled[some], trust[some])
-    structure, own = fit_structure(axes, sample, family, tick)
-    tested = np.flatnonzero(~np.isnan(committee.left_out[: len(own)]))
-    # No table shows a chance that is far below one in its number of rows.
-    furthest = float(np.log(2 * len(chosen))) if family.link == "sigmoid" else np.inf
-    own, theirs = own[tested].clip(-furthest, furthest), committee.left_out[tested]
-    test = _Test(family, scaled[tested], trust[tested])
-    weight = min(_WEIGHTS, key=lambda weight: test.losses(own + weight * (theirs - own)).sum())
-    discord, typical = (
-        np.mean((own - theirs) ** 2),
-        structure.predict(sample.rows.take(slice(500)))[1],
-    )
-    figures = map(float, (discord, own.mean(), np.median(typical) + 1e-12, furthest))
-    blend = Blend(tuple(axes), structure, committee, weight, *figures)
-    margins, judge = own + weight * (theirs - own), blend
-    variance, plain = blend.predict(numbers[:500])[1].mean(), family.margin(scaled.mean())
-    if test.doubt(margins, np.full(len(margins), plain)) > -_CLEARLY:
-        variance += margins.var()
-        judge = Indifference(float(plain), float(variance))
-    if (ratio := times_the_table(model, output)) > 1.5:
-        deference = Deference(model, output, family, judge, 1.0, 0.0)
-        modelled = deference.predict(numbers[tested])[0]
-        if test.doubt(modelled, margins) < 1:
-            # The error variance of trees falls with about the root of the number of rows.
-            error = np.mean((modelled - theirs) ** 2) / np.sqrt(ratio)
-            variance = max(variance, np.mean((modelled - margins) ** 2) - error)
-            share = variance / (variance + error)
-            judge, margins = (
-                replace(deference, weight=float(share), variance=float(error)),
-                modelled,
-            )
+    blend, test, margins = _blend(axes, numbers, scaled, kinship, family, tick)
+    judge, margins = _judge(model, output, blend, test, margins, numbers)
     ranges = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
     ranges[:, [bool(feature.levels) for feature in model.features]] = np.nan
     spread = max(float(margins.std()), 1e-3)
-    doubts = _doubts(judge, numbers[:8], ranges, spread)
     variation = max(float(family.outcome(margins).std()), 1e-3 * outcomes.std())
-    usual = max(float(np.quantile(judge.predict(numbers[:500])[1], 0.9)) ** 0.5, 0.3 * spread)
-    return Opinion(family, judge, ranges, doubts, spread, variation, usual, _ends(family, outcomes))
+    # The better the trees do beside the structure, the less its own doubts can be relied on.
+    small = spread * max(0.3, 0.6 - blend.weight)
+    usual = max(float(np.quantile(judge.predict(numbers[:500])[1], 0.9)) ** 0.5, small)
+    doubts, idle = probe(judge, numbers, ranges, spread, tick)
+    return Opinion(
+        family, judge, ranges, doubts, idle, spread, variation, usual, _ends(family, outcomes)
+    )
+
+
+def _blend(
+    axes: list[Axis],
+    numbers: Floats,
+    outcomes: Floats,
+    kinship: Kinship,
+    family: Family,
+    tick: Callable[[], None],
+) -> tuple[Blend, _Test, Floats]:
+    """The best blend, some rows to test on, and its margins there had they been left out."""
+    committee = fit_committee(
+        axes[:_COMMITTEE_INPUTS], numbers, outcomes, kinship.groups, family, tick
+    )
+    trust, some = kinship.trust(outcomes - family.mean(committee.left_out)), slice(_STRUCTURE_ROWS)
+    sample = Sample(Rows.of(axes, numbers[some]), outcomes[some], trust[some])
+    structure, own = fit_structure(axes, sample, family, tick)
+    tested = np.flatnonzero(~np.isnan(committee.left_out[: len(own)]))
+    test = _Test(family, tested, outcomes[tested], trust[tested])
+    # No table shows a chance that is far below one in its number of rows.
+    furthest = float(np.log(2 * len(outcomes))) if family.link == "sigmoid" else np.inf
+    own = own[tested].clip(-furthest, furthest)
+    gaps = committee.left_out[tested] - own
+    weight = min(_WEIGHTS, key=lambda weight: test.losses(own + weight * gaps).sum())
+    blend = Blend(
+        axes=tuple(axes),
+        structure=structure,
+        committee=committee,
+        weight=weight,
+        common=(own.mean() - own.std(), own.mean() + own.std()),
+        discord=float(np.mean(gaps**2)),
+        typical=float(np.median(structure.predict(sample.rows.take(slice(500)))[1])) + 1e-12,
+        furthest=furthest,
+    )
+    return blend, test, own + weight * gaps
+
+
+def _judge(
+    model: Model, output: int, blend: Blend, test: _Test, margins: Floats, numbers: Floats
+) -> tuple[Judge, Floats]:
+    """Whom to believe, and their margins on the test's rows."""
+    own: Blend | Indifference = blend
+    variance = float(blend.predict(numbers[:500])[1].mean())
+    plain = float(test.family.margin(test.outcomes.mean()))
+    if not test.excess(margins, np.full(len(margins), plain)) < -_CLEARLY:
+        variance += margins.var()
+        own = Indifference(plain, variance)
+    ratio = times_the_table(model, output)
+    if ratio < _MANY_TIMES:
+        return own, margins
+    modelled = test.family.margin_of(predictions_of(model, numbers[test.rows])[:, output])
+    if test.excess(modelled, margins) > 1:
+        return own, margins
+    # The error variance of trees falls with about the root of the number of rows.
+    error = float(np.mean((modelled - blend.committee.left_out[test.rows]) ** 2) / np.sqrt(ratio))
+    variance = max(variance, float(np.mean((modelled - margins) ** 2)) - error)
+    weight = variance / (variance + error)
+    return Deference(model, output, test.family, own, weight, error), modelled
 
 
 class _Test(NamedTuple):
     """Outcomes against which to try margins that were made without them."""
 
     family: Family
+    rows: Ints
     outcomes: Floats
     trust: Floats
 
     def losses(self, margins: Floats) -> Floats:
         return self.trust * self.family.deviance(self.outcomes, margins)
 
-    def doubt(self, margins: Floats, rivals: Floats) -> float:
+    def excess(self, margins: Floats, rivals: Floats) -> float:
         """By how many standard errors some margins do worse than their rivals."""
         excess = self.losses(margins) - self.losses(rivals)
         return float(excess.mean() / (excess.std() + 1e-300) * np.sqrt(self.trust.sum()))
@@ -212,14 +242,3 @@ def _ends(family: Family, outcomes: Floats) -> tuple[float, float]:
         return -np.inf, np.inf
     low = max(low, 0) if outcomes.min() >= 0 else low
     return float(family.margin_of(low)), float(family.margin_of(high))
-
-
-def _doubts(judge: Judge, numbers: Floats, ranges: Floats, spread: float) -> Floats:
-    """Outside the data, an input may have any effect as steep as the one that it has inside."""
-    doubts = np.zeros(numbers.shape[1])
-    for index in np.flatnonzero(ranges[1] > ranges[0]):
-        moved = np.repeat(numbers, 3, axis=0)
-        moved[:, index] = np.resize(np.linspace(*ranges[:, index], 3), len(moved))
-        effect = np.abs(np.diff(judge.predict(moved)[0].reshape(-1, 3))).sum(axis=1).mean()
-        doubts[index] = (effect + spread / 20) / np.ptp(ranges[:, index])
-    return doubts

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...model.ensemble import Model
 from ...model.features import Feature
@@ -17,8 +18,8 @@ WARINESS = 3.0
 _BLOCK_ROWS = 2_048
 # The structure and the committee count equally where its variance is this many times discord.
 _EVEN = 40.0
-# The share of its distance from the average by which any margin may be off.
-_PROPORTIONAL_ERROR = 0.06
+# A margin may be off by this share of how far it is beyond the common ones.
+_PROPORTIONAL_ERROR = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,10 @@ class Blend:
     discord : float
         The mean squared difference of the two on rows left out. Were their errors independent,
         the best ``weight`` would leave ``weight * (1 - weight)`` times this as its variance.
-    average, typical : float
-        The structure's mean margin over the data, and its median variance.
+    common : (float, float)
+        The margins one standard deviation below and above the data's mean.
+    typical : float
+        The structure's median variance over the data.
     furthest : float
         No margin is further from 0.
     """
@@ -43,8 +46,8 @@ class Blend:
     structure: Structure
     committee: Committee
     weight: float
+    common: tuple[float, float]
     discord: float
-    average: float
     typical: float
     furthest: float
 
@@ -57,7 +60,7 @@ class Blend:
         # The posterior takes the parts and their scales as known, which matters most far out.
         variances *= (variances / self.typical).clip(1, 6) ** 0.25
         variances += self.weight * (1 - self.weight) * (self.discord + gaps**2) / 2 + shifts**2
-        variances += (_PROPORTIONAL_ERROR * (margins - self.average)) ** 2
+        variances += (_PROPORTIONAL_ERROR * (margins - margins.clip(*self.common))) ** 2
         return margins, variances + self.structure.unseen
 
 
@@ -134,6 +137,8 @@ class Opinion:
         The data's lowest and highest numbers; NaN for a category.
     doubts : ndarray of shape (features,)
         The deviation that is added for each unit by which a number lies outside that range.
+    idle : ndarray of shape (features,)
+        Whether an input's effect is both small and within the doubt about it.
     spread, variation : float
         The standard deviation over the data of the margin, and of the average outcome.
     usual : float
@@ -146,6 +151,7 @@ class Opinion:
     judge: Judge
     ranges: Floats
     doubts: Floats
+    idle: NDArray[np.bool_]
     spread: float
     variation: float
     usual: float

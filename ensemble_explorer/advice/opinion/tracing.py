@@ -13,7 +13,7 @@ from ...model.outputs import Output
 from ...model.trees import LEAF, Ints
 from ...support.numbers import Floats
 from ...support.progress import waiting
-from .axes import numbers_of
+from .axes import numbers_at, numbers_of
 from .boosting import matrix_of, model_of
 from .fitting import one_thread
 from .opinions import Opinion, segments_of
@@ -99,7 +99,7 @@ def landmarks(model: Model, output: int, opinion: Opinion) -> list[Floats]:
                 moved = np.repeat(numbers[:: -(-len(numbers) // 6)], len(values), axis=0)
                 moved[:, index] = np.resize(values, len(moved))
                 climbs = np.zeros(len(values) - 1)
-                if opinion.doubts[index] * np.ptp(values) > 0.12 * opinion.spread:
+                if not opinion.idle[index]:
                     climbs = np.abs(
                         np.diff(opinion.predict(moved)[0].reshape(-1, len(values)))
                     ).sum(axis=0)
@@ -169,6 +169,8 @@ def _trace(model: Model, opinion: Opinion, marks: list[Floats], tick: Callable[[
         if not feature.levels:
             numbers[:, index] = np.append(values if len(values) else 0, np.nan)[cells[:, index]]
     tick()
+    numbers[:, opinion.idle] = numbers_at(model.features, [model.typical_point()])[0, opinion.idle]
+    cells[:, opinion.idle] = 0
     margins, deviations = opinion.predict(numbers)
     # How hopeless a hopeless setting is would only distract the trees.
     residuals = np.column_stack([margins, opinion.wary(deviations).clip(max=8 * opinion.usual)])
