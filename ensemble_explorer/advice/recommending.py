@@ -1,5 +1,6 @@
 """The setting that the data supports best."""
 
+import threading
 import time
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -144,11 +145,11 @@ class _Cancelled(Exception):
 
 def _ticker(run: Run) -> Callable[[], None]:
     """What a long fit calls now and then, to be heard of and to be stopped."""
-    last = -np.inf
+    last, caller = -np.inf, threading.current_thread()
 
     def tick() -> None:
         nonlocal last
-        if time.monotonic() - last >= _SECONDS_PER_REPORT:
+        if threading.current_thread() is caller and time.monotonic() - last >= _SECONDS_PER_REPORT:
             last = time.monotonic()
             run.report(lambda: Progress.at(None, np.nan, np.nan, np.nan, run.seconds))
         if run.is_cancelled:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
@@ -95,7 +96,7 @@ def _fit(model: Model, output: int, tick: Callable[[], None]) -> Opinion:
     known = outcomes_of(model, output)
     assert known is not None
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(known)))[:_MOST_ROWS]
-    table = model.require_data("This")
+    table, kinship = model.require_data("This"), Kinship.of(model, known, chosen)
     numbers = np.empty((len(chosen), len(model.features)), order="F")
     for index, feature in enumerate(model.features):
         tick()
@@ -105,7 +106,6 @@ def _fit(model: Model, output: int, tick: Callable[[], None]) -> Opinion:
     family = _family(model, output, chosen, outcomes)
     scaled = (outcomes - family.centre) / family.unit
     axes = _axes(model, numbers[:_RANKING_ROWS], scaled[:_RANKING_ROWS], family, tick)
-    kinship = Kinship.of(model, known, chosen)
     blend, test, margins = _blend(axes, numbers, scaled, kinship, family, tick)
     judge, margins = _judge(model, output, blend, test, margins, numbers)
     ranges = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
@@ -130,12 +130,17 @@ def _blend(
     tick: Callable[[], None],
 ) -> tuple[Blend, _Test, Floats]:
     """The best blend, some rows to test on, and its margins there had they been left out."""
-    committee = fit_committee(
-        axes[:_COMMITTEE_INPUTS], numbers, outcomes, kinship.groups, family, tick
-    )
-    trust, some = kinship.trust(outcomes - family.mean(committee.left_out)), slice(_STRUCTURE_ROWS)
-    sample = Sample(Rows.of(axes, numbers[some]), outcomes[some], trust[some])
-    structure, own = fit_structure(axes, sample, family, tick)
+    with ThreadPoolExecutor(1) as pool:
+        strongest, trust = axes[:_COMMITTEE_INPUTS], np.ones(len(outcomes))
+        growing = pool.submit(
+            fit_committee, strongest, numbers, outcomes, kinship.groups, family, tick
+        )
+        if not kinship.is_absent:
+            trust = kinship.trust(outcomes - family.mean(_awaited(growing, tick).left_out))
+        some = slice(_STRUCTURE_ROWS)
+        sample = Sample(Rows.of(axes, numbers[some]), outcomes[some], trust[some])
+        structure, own = fit_structure(axes, sample, family, tick)
+        committee = _awaited(growing, tick)
     tested = np.flatnonzero(~np.isnan(committee.left_out[: len(own)]))
     test = _Test(family, tested, outcomes[tested], trust[tested])
     # No table shows a chance that is far below one in its number of rows.
@@ -154,6 +159,12 @@ def _blend(
         furthest=furthest,
     )
     return blend, test, own + weight * gaps
+
+
+def _awaited[T](future: Future[T], tick: Callable[[], None]) -> T:
+    while not wait([future], 0.05).done:
+        tick()
+    return future.result()
 
 
 def _judge(

@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 from ...support.numbers import Floats
 from .axes import Axis, Rows
 
+_PRICE, _SIDE_PRICE = 10.0, 5.0
 _MOST_SIDES = 4
 _SPLITS_PER_PARENT = 2
 
@@ -45,7 +46,7 @@ class Jump:
     @property
     def price(self) -> float:
         """Twice the log-likelihood that it must earn, having been picked from thousands."""
-        return 10.0 + 5.0 * len(self.sides)
+        return _PRICE + _SIDE_PRICE * len(self.sides)
 
     def without(self, side: Side) -> Jump:
         return Jump(tuple(other for other in self.sides if other is not side))
@@ -117,7 +118,7 @@ def _best_sides(
 def refined(
     jump: Jump, height: float, axes: Sequence[Axis], rows: Rows, precisions: Floats, rest: Floats
 ) -> Jump:
-    """Replace each side in turn by its posterior, and drop those that exclude nothing.
+    """Replace each side in turn by its posterior, and drop those that do not earn their price.
 
     ``rest`` is what the other terms leave unexplained. Putting a row inside adds
     ``precision * height * (rest - height / 2)`` to the log-likelihood.
@@ -132,7 +133,6 @@ def refined(
             way = slice(None) if side.below else slice(None, None, -1)
             chances = softmax(gains[:size][way].cumsum())
             inside[:size] = chances[::-1].cumsum()[::-1][way].clip(0, 1)
-        excludes = (1 - inside[bins]) @ others.inside(rows) > 0.02 * others.inside(rows).sum()
-        kept = excludes or not others.sides
+        kept = 2 * (inside @ gains - gains.sum()) > _SIDE_PRICE or not others.sides
         jump = Jump((*others.sides, Side(side.axis, inside, side.below))) if kept else others
     return jump

@@ -28,6 +28,11 @@ class Kinship:
         groups = pd.factorize(folds.group[positions])[0]
         return cls(positions, groups, folds.scheme in ("time", "runs"))
 
+    @property
+    def is_absent(self) -> bool:
+        """Whether the rows are independent, all but a few."""
+        return not self.in_sequence and self.groups.max() >= 0.97 * len(self.groups)
+
     def trust(self, errors: Floats) -> Floats:
         """What each row is worth beside an independent one, from errors on rows held out.
 

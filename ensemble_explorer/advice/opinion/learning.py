@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ...model.trees import Ints
 from ...support.numbers import Floats
@@ -23,6 +24,8 @@ _MOST_MAIN_COLUMNS, _MOST_PAIR_COLUMNS, _MOST_JUMPS = 500, 120, 40
 _WIDEST_PAIR, _PAIRS_TRIED = 40, 12
 # Twice the log-likelihood that a pair must earn, having been picked from about a hundred.
 _PAIR_PRICE = 7.0
+# An input's own effect is faint below the variance that this many coefficients have by chance.
+_FAINT = 10.0
 _LEVEL = Jump(())
 
 
@@ -96,7 +99,7 @@ class Learner:
         self.residuals = self.responses - fitted
         self.margins = self.family.stepped(self.margins, fitted)
 
-    def settle(self) -> None:
+    def _settle(self) -> None:
         """Move from the posterior's mode to its bulk, by damped variational steps."""
         for _ in range(10):
             fitted, doubts = self.responses - self.residuals, self.posterior.variances(self.columns)
@@ -104,11 +107,25 @@ class Learner:
             weights, responses = pairs.swapaxes(0, 1)
             self.refit(1, (weights.mean(axis=0), np.average(responses, 0, weights)))
 
-    def with_spare(self) -> Learner:
-        """This fit, with the spare terms back in at next to no variance."""
-        self.variances |= dict.fromkeys(self.spare, LEAST_VARIANCE)
+    def finish(self) -> set[Part]:
+        """Bring back the spare terms, and damp faint inputs' terms; those are returned.
+
+        They keep some variance, since the effect may only have been missed.
+        """
+        self.refine_jumps()
+        self.set_aside()
+        if self.family.link == "sigmoid":
+            self._settle()
+        chances, least = self.faint_inputs(), 0.05 * self.noise / self.weights.sum()
+        self.variances |= dict.fromkeys(self.spare, least)
+        damped = {
+            part: max(variance * chances[part.bases[0].axis] / 4, least)
+            for part, variance in self.variances.items()
+            if isinstance(part, Term) and part.kind != "pair" and part.bases[0].axis in chances
+        }
+        self.variances.update(damped)
         self.refit(0, self.linear)
-        return self
+        return set(damped)
 
     def evidence(self) -> float:
         """Twice the log marginal likelihood by Laplace's method, less a price for each choice."""
@@ -228,13 +245,18 @@ class Learner:
         chosen = ranks.argsort()[:_JOINT_INPUTS].tolist()
         return {axis: sizes[axis] for axis in chosen if self.axes[axis].size > 1}
 
-    def add_pairs(self, among: Sequence[int]) -> None:
+    def add_pairs(self, strengths: dict[int, float]) -> None:
         """Add products of two inputs' bases that raise the marginal likelihood clearly."""
+        for _ in range(2):
+            if not self._add_pairs(strengths):
+                break
+
+    def _add_pairs(self, strengths: dict[int, float]) -> bool:
         self.set_aside()
         shapes: tuple[Shape, ...] = ("line", "bend")
         pairs = dict.fromkeys(
             (self.basis(first, shape), self.basis(second, shape))
-            for first, second in combinations(sorted(among), 2)
+            for first, second in combinations(sorted(strengths), 2)
             for shape in shapes
         )
         present = {part.bases for part in self.variances if isinstance(part, Term)}
@@ -256,13 +278,48 @@ class Learner:
 
         room = _MOST_PAIR_COLUMNS - sum(p.width for p in self.variances if p.kind == "pair")
         narrow = [term for term in terms if term.width <= _WIDEST_PAIR]
+        count, faint = len(self.variances), _FAINT * self.noise / self.weights.sum()
         for term in sorted(narrow, key=rough_gain, reverse=True)[:_PAIRS_TRIED]:
             precision, scores = self._unexplained(term.columns(self.rows))
             precisions, directions = np.linalg.eigh(precision)
-            if term.width <= room and gain(precisions, scores @ directions) > _PAIR_PRICE:
+            # Inputs that do nothing alone seldom do something together.
+            price = _PAIR_PRICE * (1 + sum(strengths[basis.axis] < faint for basis in term.bases))
+            if term.width <= room and gain(precisions, scores @ directions) > price:
                 self.variances[term] = 0.02
                 room -= term.width
         self.refit(3)
+        return len(self.variances) > count
+
+    def faint_inputs(self) -> dict[int, float]:
+        """The inputs that probably have no effect of their own, with the chance that they do.
+
+        Among many idle inputs some look active, so the more are idle the more proof it takes.
+        An input's evidence is the ratio of its coefficients' prior and posterior density at 0.
+        """
+        mean, covariance = self.posterior.mean, self.posterior.covariance
+        priors, columns = np.array(list(self.variances.values()))[self.groups], {}
+        for part, first in self.firsts.items():
+            if isinstance(part, Term) and part.kind != "pair":
+                columns.setdefault(part.bases[0].axis, []).extend(range(first, first + part.width))
+
+        def gain(axis: int) -> float:
+            at = columns[axis]
+            factor = cholesky(covariance[np.ix_(at, at)])
+            distance = (np.linalg.solve(factor, mean[at]) ** 2).sum()
+            return distance + 2 * np.log(factor.diagonal()).sum() - np.log(priors[at]).sum()
+
+        gains = {axis: gain(axis) for axis in columns}
+        active = max(sum(one > 6 for one in gains.values()), 1)
+        price = 4 + 2 * np.log(len(self.axes) / active)
+        chances = dict.fromkeys(set(range(len(self.axes))) - gains.keys(), 0.0)
+        for axis in sorted(gains, key=gains.__getitem__):
+            if (own := gain(axis)) < price + 2:
+                chances[axis] = float(expit((own - price) / 2))
+                # Of two inputs that can stand in for each other, this leaves one.
+                for column in columns[axis]:
+                    if covariance[column, column] > 0:
+                        mean, covariance = _given(column, mean, covariance)
+        return chances
 
     def add_surface(self, strengths: dict[int, float]) -> None:
         self.set_aside()
@@ -296,15 +353,17 @@ def learn(
     smooth = sudden.copy()
     sudden.grow_jumps(6)
     boxes: dict[Part, float] = {jump: sudden.variances[jump] for jump in sudden.jumps}
-    for learner in sudden, smooth:
-        learner.add_mains()
-        learner.thin_jumps()
-        strengths = learner.strongest()
-        if learner is smooth and strengths:
-            learner.add_surface(strengths)
-        for _ in range(2):
-            learner.add_pairs(list(strengths))
-        learner.drop_jumps(1.0, 2)
+    sudden.add_mains()
+    sudden.thin_jumps()
+    sudden.add_pairs(sudden.strongest())
+    sudden.drop_jumps(1.0, 2)
+    smooth.add_mains()
+    plain, strengths = smooth.copy(), smooth.strongest()
+    plain.add_pairs(strengths)
+    if strengths:
+        smooth.add_surface(strengths)
+        smooth.add_pairs(strengths)
+    smooth = max(plain, smooth, key=Learner.evidence)
     both = smooth.copy()
     both.variances |= boxes
     both.refit(3)
@@ -312,9 +371,4 @@ def learn(
     tried = [sudden, smooth, both] if both.jumps else [sudden, smooth]
     for learner in tried:
         learner.grow_jumps(3)
-    best = max(tried, key=Learner.evidence)
-    best.refine_jumps()
-    best.set_aside()
-    if family.link == "sigmoid":
-        best.settle()
-    return best.with_spare()
+    return max(tried, key=Learner.evidence)

@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from ...model.trees import Ints
 from ...support.numbers import Floats
 from .axes import Rows
 from .jumps import Jump
 from .opinions import Blend, Judge
 
-_PROBES = 32
+_PROBES, _MOST_LEVELS, _INPUTS_AT_ONCE = 32, 200, 40
 # An effect is real if it is this many deviations from none, or this share of the spread.
 _CLEAR, _LARGE = 1.3, 0.15
 
@@ -23,32 +24,43 @@ def probe(
     Outside the data, an input may have any effect as steep as the one that it has inside.
     """
     doubts, idle = np.zeros(numbers.shape[1]), np.zeros(numbers.shape[1], np.bool_)
-    before, rng = numbers[:_PROBES], np.random.default_rng(0)
-    margins = judge.predict(before)[0]
-    for index, (low, high) in enumerate(ranges.T):
+    real, rng = numbers[:_PROBES], np.random.default_rng(0)
+    for first in range(0, len(doubts), _INPUTS_AT_ONCE):
         tick()
-        values = np.linspace(low, high, 9) if low < high else np.unique(numbers[:, index])
-        count = max(_PROBES, min(len(values), 200))
-        rows = np.arange(count) % len(before)
-        after = before[rows]
-        after[:, index] = rng.permutation(np.resize(values, count))
-        effects = np.abs(judge.predict(after)[0] - margins[rows])
-        if low < high:
-            doubts[index] = (1.5 * effects.max() + spread / 20) / (high - low)
-        if isinstance(judge, Blend) and not _has_jump(judge, index):
-            noise = _CLEAR * _deviations(judge, before[rows], after) + spread / 100
-            idle[index] = (effects < noise.clip(max=_LARGE * spread)).all()
+        indices = range(first, min(first + _INPUTS_AT_ONCE, len(doubts)))
+        values = [_values(numbers[:, index], *ranges[:, index], rng) for index in indices]
+        owners = np.repeat(indices, list(map(len, values)))
+        rows = np.arange(len(owners)) % len(real)
+        moved = real[rows]
+        moved[np.arange(len(owners)), owners] = np.concatenate(values)
+        effects = np.abs(judge.predict(moved)[0] - judge.predict(real)[0][rows])
+        noise = np.zeros(len(effects))
+        if isinstance(judge, Blend):
+            noise = (_CLEAR * _deviations(judge, real, rows, moved) + spread / 100).clip(
+                max=_LARGE * spread
+            )
+        for index in indices:
+            own, width = owners == index, np.ptp(ranges[:, index])
+            doubts[index] = (1.5 * effects[own].max() + spread / 20) / width if width > 0 else 0
+            idle[index] = (effects[own] < noise[own]).all() and not _has_jump(judge, index)
     return doubts, idle
 
 
-def _has_jump(blend: Blend, index: int) -> bool:
+def _values(column: Floats, low: float, high: float, rng: np.random.Generator) -> Floats:
+    values = np.linspace(low, high, 9) if low < high else np.unique(column)[:_MOST_LEVELS]
+    return rng.permutation(np.resize(values, max(_PROBES, len(values))))
+
+
+def _has_jump(judge: Judge, index: int) -> bool:
     """A small box matters although no probe may land in it."""
-    jumps = (part for part in blend.structure.parts if isinstance(part, Jump))
-    return any(blend.axes[side.axis].index == index for jump in jumps for side in jump.sides)
+    if not isinstance(judge, Blend):
+        return False
+    jumps = (part for part in judge.structure.parts if isinstance(part, Jump))
+    return any(judge.axes[side.axis].index == index for jump in jumps for side in jump.sides)
 
 
-def _deviations(blend: Blend, before: Floats, after: Floats) -> Floats:
-    """The standard deviation of the change in the margin, with a little for the committee."""
-    columns = blend.structure.columns(Rows.of(blend.axes, np.vstack([after, before])))
-    variances = blend.structure.posterior.variances(np.subtract(*np.split(columns, 2)))
+def _deviations(blend: Blend, real: Floats, rows: Ints, moved: Floats) -> Floats:
+    """The deviation of each change from ``real[rows]``, with a little for the committee."""
+    before, after = (blend.structure.columns(Rows.of(blend.axes, one)) for one in (real, moved))
+    variances = blend.structure.posterior.variances(after - before[rows])
     return np.sqrt(variances + blend.weight**2 * blend.discord / 50)

@@ -61,6 +61,7 @@ def fit_structure(
     """
     few = sample.take(_telling_rows(sample.outcomes, family))
     learner = learn(axes, few, family, tick)
+    damped = learner.finish()
     parts, variances = tuple(learner.variances), np.array(list(learner.variances.values()))
     size = sum(v for part, v in learner.variances.items() if isinstance(part, Surface))
     structure = Structure(parts, learner.posterior, size)
@@ -77,8 +78,13 @@ def fit_structure(
 
     is_whole = len(few.outcomes) == len(sample.outcomes)
     moments = learner.moments if is_whole else reduce(Moments.plus, map(moments_of, blocks))
-    shrunk = sorted({part.kind for part in parts} - {Jump.kind, Surface.kind})
+    shrunk = sorted(
+        {part.kind for part in parts if not (is_whole and part in damped)}
+        - {Jump.kind, Surface.kind}
+    )
     kinds = np.array([shrunk.index(p.kind) if p.kind in shrunk else -1 for p in parts])
+    if is_whole:  # More rows may yet show what the few did not.
+        kinds[[part in damped for part in parts]] = -1
     posterior = averaged(
         moments, learner.groups, kinds, variances, learner.noise, family.noisy, tick
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -69,7 +69,7 @@ class Basis:
             return self.table[rows.bins[:, self.axis]]
         # fmin sends NaN to the table's last row, so a missing number has the average effect.
         at = np.fmin(rows.places[:, self.axis] * (_TABLE_ROWS - 1) + 0.5, _TABLE_ROWS)
-        return self.table[at.astype(np.intp)]
+        return self.table.take(at.astype(np.intp), axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,13 +83,15 @@ class Term:
         """Terms of one kind learn from each other how large they tend to be."""
         return self.bases[0].shape if len(self.bases) == 1 else "pair"
 
-    @property
+    @cached_property
     def width(self) -> int:
         return int(np.prod([basis.table.shape[1] for basis in self.bases]))
 
     def columns(self, rows: Rows) -> Floats:
-        first, *others = (basis.columns(rows) for basis in self.bases)
-        return (first[:, :, None] * others[0][:, None]).reshape(len(first), -1) if others else first
+        first = self.bases[0].columns(rows)
+        if len(self.bases) == 1:
+            return first
+        return (first[:, :, None] * self.bases[1].columns(rows)[:, None]).reshape(len(first), -1)
 
 
 def main_shapes(axis: Axis, bins: Floats, detailed: bool) -> list[Shape]:
