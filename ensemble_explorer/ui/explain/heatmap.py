@@ -40,6 +40,8 @@ class HeatMapView(ComputedView):
     y = param.Selector[str](label="Up", doc="The feature that runs up.")
 
     css = beside(__file__, "explain.css")
+    _painted: HeatMap | None = None
+    _middle = 0.0
     _hovered: list[float] | None = None
 
     def __init__(self, state: ExplorerState, **params: Any) -> None:
@@ -96,7 +98,7 @@ class HeatMapView(ComputedView):
         }
         return {name: v for name, v in values.items() if name not in self.state.locked} or values
 
-    @param.depends("state.point", "state.output", "state.locked", "x", "y")
+    @param.depends("state.point", "state.output", "state.locked", "state.dragging", "x", "y")
     def question(self) -> Hashable:
         state, model = self.state, self.state.model
         if self.x == self.y:
@@ -118,7 +120,7 @@ class HeatMapView(ComputedView):
         across, up = found.across.axis, found.up.axis
         x, y = (axis.position(self.state.point[axis.feature.name]) for axis in (across, up))
         hatched = not found.realistic.all()
-        self._picture.show(found.inks(self.state.prediction))
+        self._paint(found)
         chart = h(
             ".map",
             slot(len(_SIDES)),
@@ -146,6 +148,13 @@ class HeatMapView(ComputedView):
             h(".sheet.body.padded.heat", frame, panel),
         ]
 
+    def _paint(self, found: HeatMap) -> None:
+        """Colour the map around the prediction. During a drag across it, the colours hold still."""
+        now, is_new = self.state.prediction, found is not self._painted
+        if is_new or (now != self._middle and not self.state.dragging):
+            self._painted, self._middle = found, now
+            self._picture.show(found.inks(now))
+
     def _control(self, side: str) -> Node:
         state, model = self.state, self.state.model
         feature = model.feature(getattr(self, side))
@@ -163,7 +172,7 @@ class HeatMapView(ComputedView):
         )
 
     def _legend(self, found: HeatMap, hatched: bool) -> Node:
-        now = self.state.prediction
+        now = self._middle
         output = self.state.model.output_info[self.state.output_index]
         low, high = min(found.predictions.min(), now), max(found.predictions.max(), now)
         depths = [abs(end - now) / found.reach(now) for end in (low, high)]
@@ -174,7 +183,7 @@ class HeatMapView(ComputedView):
             h("b.clip", output.quantity),
             h(".ramp", style=ramp),
             h(".row.small", h("span.grow", output.format(low)), h("span", output.format(high))),
-            h("p.muted.small", f"Blue is above the present {output.format(now)}, orange below."),
+            h("p.muted.small", f"Blue is above {output.format(now)}, orange below."),
             hatched and h(".row.small.muted", h(".hatch.swatch"), "Unlike the real rows"),
         )
 

@@ -54,11 +54,11 @@ function patchElement(element, [, attributes, children], mounted) {
   if (["on-resize", "data-part"].some((name) => name in attributes && !(name in before))) {
     mounted(element)
   }
-  if (attributes["data-reveal"] !== before["data-reveal"]) {
+  if ("data-reveal" in attributes && attributes["data-reveal"] !== before["data-reveal"]) {
     // Only its own column scrolls, never a notebook around it.
     const column = element.parentElement
-    const hidden = element.offsetTop + Math.min(element.offsetHeight, 390) - column.clientHeight
-    column.scrollTop = Math.max(column.scrollTop, Math.min(element.offsetTop, hidden + 16))
+    const hidden = element.offsetTop + element.offsetHeight - column.clientHeight
+    column.scrollTop = Math.min(element.offsetTop, Math.max(column.scrollTop, hidden + 16))
   }
   if (attributes.autofocus && !before.autofocus) {
     element.opener = element.getRootNode().activeElement
