@@ -48,7 +48,8 @@ def weak_groups(model: Model, table: pd.DataFrame, errors: Floats) -> pd.DataFra
     sampled = {name: column[sample] for name, column in columns.items()}
     conditions = [one for f in model.features for one in _conditions(f, sampled[f.name])]
     masks = np.array([one.holds(sampled[one.feature.name]) for one in conditions], np.float32)
-    left, groups = np.ones(size, np.bool_), []
+    left = np.ones(size, np.bool_)
+    groups: list[tuple[object, ...]] = []
     while conditions and len(groups) < _MOST_GROUPS:
         if not (chosen := _worst(masks, errors[sample], left)):
             break

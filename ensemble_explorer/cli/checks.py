@@ -14,7 +14,6 @@ import ensemble_explorer as ee
 from ..advice.checking.findings import Finding
 from ..model.ensemble import Model
 from ..server.table_options import table_options
-from ..support.accounts import Accounted
 from ..support.errors import ConstraintError
 from ..support.files import csv_text
 from ..wording.findings import GRAVITIES
@@ -137,7 +136,7 @@ def _wrapped(text: str, indent: int = 0) -> str:
     return textwrap.fill(one_line(text), width, initial_indent=margin, subsequent_indent=margin)
 
 
-def _reply(result: Accounted | Any, args: Namespace) -> Reply:
+def _reply(result: Any, args: Namespace) -> Reply:
     is_cancelled = getattr(result, "status", None) == "cancelled"
     code = ExitCode.CANCELLED if is_cancelled else ExitCode.ANSWERED
     if args.json:

@@ -55,7 +55,8 @@ def effect_model(
     for threshold splits: where a number is split by sets, keep the two in order by a relation.
 
     With ``max_step`` the twin passes no threshold that is further than that from the feature's
-    segment. That changes nothing where the two are so close, and tightens the search's bound.
+    segment, in whole numbers if it takes those. That changes nothing where the two are so close,
+    and tightens the search's bound.
     """
     index, trees = model.feature_index(name), model.trees
     values, feeds = _weighted_values(trees, weights)
@@ -65,7 +66,8 @@ def effect_model(
     pairs = np.column_stack([roots, roots])
     earliest = np.zeros(twin.n_segments, np.int32)
     if max_step is not None:
-        earliest[:] = twin.cuts.searchsorted(twin.edges - max_step, "right")
+        starts, ends = twin.spans()
+        earliest[:-1] = ends.searchsorted(starts - max_step)
     settings = np.array(reading, np.int32), earliest, MOST_TWIN_NODES
     return _merged(trees, values, pairs, settings, (*model.features, twin), 0.0)
 

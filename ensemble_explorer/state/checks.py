@@ -53,9 +53,9 @@ class CheckState(param.Parameterized):
         seconds = min(seconds, self.state.jobs.time_limit)
         return {"client": self.state.client, "cancel": job.cancel, "time_limit": seconds}
 
-    def _question(self) -> dict[str, Any]:
+    def _question(self, **more: Any) -> dict[str, Any]:
         state = self.state
-        return {"limits": state.constraints, "output": state.output, "start": state.point}
+        return {"limits": state.constraints, "output": state.output, "start": state.point} | more
 
     def keep_current(self) -> None:
         """Check, unless the findings already belong to these limits, output and files."""
@@ -66,7 +66,7 @@ class CheckState(param.Parameterized):
 
     def start(self) -> None:
         """Check afresh."""
-        question = self._question() | {"test": self.test, "against": self.old}
+        question = self._question(test=self.test, against=self.old)
 
         def work(job: Job) -> Check:
             found: list[Finding] = []
@@ -86,7 +86,7 @@ class CheckState(param.Parameterized):
                 work,
                 lambda result: self.param.update(findings=list(result), result=result),
                 progress=lambda findings: self.param.update(findings=findings),
-                failed=lambda message: self.param.update(failure=message),
+                failed=partial(setattr, self, "failure"),
             )
 
     def evidence[T](self, kind: type[T]) -> T | None:
@@ -96,7 +96,7 @@ class CheckState(param.Parameterized):
 
     def ask(self, feature: str, direction: Any, max_step: float | None) -> None:
         """Find one input's largest effect."""
-        question = self._question() | {"direction": direction, "max_step": max_step}
+        question = self._question(direction=direction, max_step=max_step)
 
         def work(job: Job) -> Effect:
             settings = question | self._settings(job, _SECONDS)

@@ -211,7 +211,7 @@ def check_sentences(found: Check) -> list[str]:
 def scope_sentence(limits: Constraints) -> str:
     """Where the proofs hold."""
     where = "realistic settings" if limits.realistic else "all settings"
-    is_limited = replace(limits, realistic=False, steps={}) != Constraints()
+    is_limited = replace(limits, realistic=False) != Constraints()
     scope = f"Proofs are about the model, and cover {where}{' within your limits' * is_limited}."
     return scope + " Locked inputs are left out." * bool(limits.locked)
 

@@ -83,17 +83,17 @@ def _both(result: Effect | Difference) -> list[str]:
     return texts
 
 
-def rows_sentence(effect: Effect) -> str | None:
+def rows_sentences(effect: Effect) -> list[str]:
     """How many real rows an effect reaches."""
     if (real := effect.real_rows) is None:
-        return None
+        return []
     if not real.rows:
-        return "No real row is within the limits."
+        return ["No real row is within the limits."]
     rows = counted(real.rows, "sampled real row" if real.is_sample else "real row")
     sentence = f"It can {VERBS[effect.direction]} it for {effect.affected_rows:,} of {rows}"
     if real.decisions is not None and effect.across is None:
         sentence += f"; one way or the other, it can change the decision for {real.decisions:,}"
-    return f"{sentence}."
+    return [f"{sentence}."]
 
 
 def effect_sentences(effect: Effect, *, brief: bool = False) -> list[str]:
@@ -111,17 +111,8 @@ def effect_sentences(effect: Effect, *, brief: bool = False) -> list[str]:
         ]
     if effect.gap:
         opening = f"{cause(effect)} alone can {verb} {what} by {size(effect, effect.gap)}."
-        return [
-            *filter(
-                None,
-                [
-                    not brief and opening,
-                    example(effect, with_size=brief),
-                    certainty(effect),
-                    rows_sentence(effect),
-                ],
-            )
-        ]
+        sentences = [opening, example(effect, with_size=brief), certainty(effect)][brief:]
+        return sentences + rows_sentences(effect)
     if effect.status == "optimal":
         return [f"{cause(effect)} alone never {verb}s {what} within the limits: that is proved."]
     return [f"{cause(effect)} alone was not seen to {verb} {what}.", certainty(effect)]

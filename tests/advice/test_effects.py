@@ -111,6 +111,15 @@ def test_steps_thresholds_and_missing_values(seed):
     pairs = moves(model, "x0")
     short = ee.largest_effect(model, "x0", max_step=1)
     assert short.affected_rows == assert_matches(short, pairs[pairs.x0_after - pairs.x0 <= 1])
+    settings, obeys = LIMITS["relations"]
+    held = ee.largest_effect(
+        model, "x0", ee.Constraints(**settings), max_step=2, scale="prediction"
+    )
+    assert_matches(held, moves(model, "x0", obeys).query("x0_after - x0 <= 2"), obeys)
+    assert held.after["x0"] - held.before["x0"] <= 2
+    sparse = ee.Constraints(levels={"x0": [0, 1, 4, 5]})
+    held = ee.largest_effect(model, "x0", sparse, "fall", max_step=2)
+    assert_matches(held, pairs.query("x0 in (0, 4) and x0_after == x0 + 1"))
     flip = ee.largest_effect(model, "x0", direction="fall", across=0.3, scale="prediction")
     assert flip.affected_rows == assert_matches(
         flip, pairs[(pairs.y >= 0.3) & (pairs.y_after < 0.3)]

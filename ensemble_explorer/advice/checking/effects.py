@@ -77,7 +77,9 @@ class Effect(Accounted):
     @property
     def affected_rows(self) -> int | None:
         """How many real rows some allowed move of the feature takes in this direction."""
-        return self.real_rows and getattr(self.real_rows, f"{self.direction}s")
+        if (real := self.real_rows) is None:
+            return None
+        return real.rises if self.direction == "rise" else real.falls
 
     def account(self) -> Account:
         from ...wording.proofs import effect_account

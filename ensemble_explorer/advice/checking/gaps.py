@@ -213,8 +213,9 @@ def _by_intervals(search: _Search, pair: Pair) -> Iterator[float]:
         if halve:  # Otherwise each answer could lie just beside the last.
             middle = first / 2 + last / 2
             halves = np.array([(first, middle), (middle, last)])
-            (first, last), other = halves[np.argsort(-_peak(link, *halves.T, reach))]
-            keep(*other, reach, halve=False)
+            order = np.argsort(-_peak(link, halves[:, 0], halves[:, 1], reach))
+            (first, last), (start, stop) = halves[order]
+            keep(start, stop, reach, halve=False)
         leads = np.linspace(0, min(reach, 1e3), _PIECES)
         too_small = leads[~search.can_beat(_peak(link, np.array(first), np.array(last), leads))]
         if len(too_small) < _PIECES:

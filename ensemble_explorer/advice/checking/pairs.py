@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from math import inf
 from typing import NamedTuple
@@ -57,6 +58,8 @@ class Pair:
         links differ. With a joint link, ``high`` is above ``low`` only where one is positive.
     order : (str, str) or None
         Two features, of which the first is not above the second. The leads are 0 wherever it is.
+    max_step : float or None
+        How far the second may be above the first.
     """
 
     low: Side
@@ -66,6 +69,7 @@ class Pair:
     start: Point
     restrictions: Restrictions
     order: tuple[str, str] | None = None
+    max_step: float | None = None
     _joined: dict[tuple[Model, ...], Model] = field(default_factory=dict, init=False)
 
     def is_in_order(self, point: Point) -> bool:
@@ -95,7 +99,8 @@ class Pair:
         key = tuple(dict.fromkeys(members))
         if key not in self._joined:
             self._joined[key] = combine(key) if len(key) > 1 else key[0]
-        order = [at_most(*self.order)] if self.order and objective.model not in self.leads else []
+        is_lead = objective.model in self.leads
+        order = [at_most(*self.order)] if self.order and not is_lead else []
         query = Query(
             goal=goal,
             output=objective.info.name,
@@ -105,8 +110,29 @@ class Pair:
             tolerances={},
         )
         model = self._joined[key]
-        found = search(model, query.checked(model), run, restrictions=self.restrictions)
+        found = self._within_step(model, query.checked(model), run, is_lead)
         return None if found.status == "infeasible" else found
+
+    def _within_step(self, model: Model, query: Query, run: Run, is_lead: bool) -> SearchResult:
+        """The leads know a step's reach, so their optimum seldom needs the relation, which slows
+        a search: it is enough to find values for the two features there.
+        """
+        find = partial(search, model, run=run, restrictions=self.restrictions)
+        if self.order is None or self.max_step is None:
+            return find(query)
+        step = at_most(self.order[1], self.order[0], self.max_step)
+        limits = replace(query.limits, relations=(*query.limits.relations, step))
+        if not is_lead or (loose := find(query, run=run.changed(progress=None))).point is None:
+            return find(replace(query, limits=limits))
+        others = {name: value for name, value in loose.point.items() if name not in self.order}
+        placed = find(
+            replace(query, limits=replace(limits, locked=others)), run=run.changed(progress=None)
+        )
+        if loose.status != "optimal":
+            return replace(placed, status=loose.status, bound=loose.bound)
+        if placed.status == "optimal" and placed.prediction >= loose.prediction:
+            return placed
+        return find(replace(query, limits=limits))
 
 
 def _overlap(first: Range, second: Range) -> tuple[float, float]:
@@ -175,7 +201,8 @@ def version_pairs(
         replace(lead, trees=lead.trees._replace(value=-lead.trees.value), base=-lead.base)
         for lead in leads
     )
-    return Pair(*sides, tuple(leads), *shared), Pair(*sides[::-1], negated, *shared)
+    low, high = sides
+    return Pair(low, high, tuple(leads), *shared), Pair(high, low, negated, *shared)
 
 
 def effect_pair(
@@ -197,25 +224,23 @@ def effect_pair(
         model = Model(features, model.output_info, model.trees, model.base)
         twin = replace(twin, accepts_missing=True)
     before, after = map(tagged, with_twin(model, name, twin), ("before", "after"), strict=True)
+    # A start or a listed value may be a fraction, even of a feature that takes whole numbers.
+    given = [start[name], *limits.levels.get(name, ())]
+    reach = None if twin.whole and any(value % 1 > 0 for value in given) else max_step
     leads = [
-        effect_model(model, name, twin, row, max_step)
-        for row in sign * _lead_weights(model, output)
+        effect_model(model, name, twin, row, reach) for row in sign * _lead_weights(model, output)
     ]
     renamings = [dict(zip(model.outputs, side.outputs, strict=True)) for side in (before, after)]
     renamings[1][name] = twin.name
     limits, order = _for_both(limits, model, renamings), None
     if not twin.levels:
         order = name, twin.name
-        trees, extra = model.trees, []
-        if max_step is not None:
-            extra.append(at_most(twin.name, name, max_step))
-        if (trees.kind[trees.feature == model.feature_index(name)] == IN_SET).any():
-            extra.append(at_most(*order))
-        limits = replace(limits, relations=(*limits.relations, *extra))
+        if (model.trees.kind[model.trees.feature == model.feature_index(name)] == IN_SET).any():
+            limits = replace(limits, relations=(*limits.relations, at_most(*order)))
     low, high = (Side(before, output), Side(after, output))[::sign]
     restrictions = _twinned(restrictions, name, twin.name)
     start = start | {twin.name: start[name]}
-    return Pair(low, high, tuple(leads), limits, start, restrictions, order)
+    return Pair(low, high, tuple(leads), limits, start, restrictions, order, max_step)
 
 
 def _one_way(limits: Constraints, feature: Feature, start: Point) -> Constraints:

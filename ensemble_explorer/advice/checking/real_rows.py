@@ -228,20 +228,22 @@ class _Counter:
         pairs = zip(self.models, self._cells, strict=True)
         self.margins = [margins_by_segment(one, cells[rows]) for one, cells in pairs]
 
-    def count(self, feature: Feature) -> list[float]:
+    def count(self, feature: Feature) -> list[Any]:
         """Rows that rise, fall and change decision; then the sums of the largest moves."""
         limits, model = self.limits, self.limits.model
         values, own = limits.destinations(feature), self.columns[feature.name]
         moved, *judged = (
-            margins[:, _places(one, feature.name, values)] if feature.name in one.names else None
-            for one, (margins, _) in zip(self.models, self.margins, strict=True)
+            margins[:, _places(one, feature.name, values)]
+            if feature.name in one.names
+            else now[:, None]
+            for one, (margins, now) in zip(self.models, self.margins, strict=True)
         )
         before, after = model.apply_link(self.margins[0][1][:, None]), model.apply_link(moved)
         allowed = limits.jointly(self.columns | {feature.name: values}, after)
         if not feature.levels:
             allowed &= (own < values) & (values - own <= (self.max_step or math.inf))
         for margins, (_, cut) in zip(judged, limits.restrictions.judges, strict=True):
-            allowed &= True if margins is None else margins[..., 0] >= cut
+            allowed &= margins[..., 0] >= cut
         if limits.limits.max_changes is not None:
             others = (f for f in model.features if f is not feature)
             changes = sum(~limits.stays(f, self.columns[f.name]) for f in others)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from ...analysis.evaluation import rival_classes
-from ...model.combining import combine
 from ...model.constraints import Constraints
 from ...model.ensemble import Model
 from ...model.features import Point
@@ -86,8 +85,8 @@ class Difference(Accounted):
         if self.new.output_info[second].probability:
             changed = _decisions(self.old, first, old) != _decisions(self.new, second, new)
             decisions = int(changed.sum())
-        sizes = np.abs(moves).mean(), np.abs(moves).max(), moves.mean()
-        return RowDifferences(len(table), *map(float, sizes), decisions)  # type: ignore[call-arg]
+        mean, largest = float(np.abs(moves).mean()), float(np.abs(moves).max())
+        return RowDifferences(len(table), mean, largest, float(moves.mean()), decisions)
 
     def account(self) -> Account:
         from ...wording.proofs import difference_account
@@ -160,9 +159,8 @@ def find_difference(
     """`largest_difference`, for a query that holds the limits, the start and the output."""
     require_comparable(old, new)
     if new.data is None and old.data is not None:
-        features = combine([old, new]).features
-        spans = {f.name: {"limits": f.limits, "whole": f.whole} for f in features}
-        fitted = tuple(replace(f, **spans[f.name]) for f in new.features)
+        namesakes = zip(new.features, map(old.feature, new.names), strict=True)
+        fitted = tuple(replace(f, limits=f.limits or o.limits, whole=o.whole) for f, o in namesakes)
         new = replace(new, features=fitted, data=old.data)
     query = query.checked(new)
     second = new.output_index(query.output)

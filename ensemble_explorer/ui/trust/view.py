@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import param
+from param.parameters import NoNone
 
 from ...advice.checking.effects import Effect
 from ...advice.checking.findings import Finding
@@ -19,7 +20,7 @@ from ...support.accounts import Table
 from ...support.errors import DataError
 from ...support.icons import icon
 from ...support.markup import Node, beside, h
-from ...wording.findings import GRAVITIES, check_sentences, scope_sentence
+from ...wording.findings import GRAVITIES, scope_sentence
 from ...wording.proofs import quantity
 from ...wording.typed import read_number, read_prediction, typed_prediction
 from ..toolkit.elements import icon_button, select, slot
@@ -51,8 +52,8 @@ class TrustView(View):
 
     css = beside(__file__, "trust.css")
     least_height = 560
-    checks = param.ClassSelector(class_=CheckState, constant=True)
-    section = param.Selector(objects=list(_SECTIONS), doc="What is shown.")
+    checks = param.ClassSelector(class_=CheckState, constant=True, allow_None=NoNone)
+    section: param.Selector[str] = param.Selector(default="findings", objects=list(_SECTIONS), doc="What is shown.")
     threshold = param.Magnitude(0.5, doc="The chance from which a row counts as the class.")
     feature = param.String("", doc="The input that the visitor asks about.")
 
@@ -151,11 +152,10 @@ class TrustView(View):
 
     def _findings(self) -> list[Any]:
         checks = self.checks
-        if checks.result is None and not checks.failure:
+        status = checks.failure if checks.result is None else checks.result.summary()
+        button = h("button", "Check again", on_click="again")
+        if not status:
             status, button = "Checking…", h("button", "Stop", on_click="stop")
-        else:
-            status = checks.failure or " ".join(check_sentences(checks.result))
-            button = h("button", "Check again", on_click="again")
         scope = h("span.muted", scope_sentence(self.state.constraints))
         head = h(".row.head", h("p.grow", h("b", status, role="status"), " ", scope), button)
         return [head, h("ul.findings", map(self._finding, checks.findings))]
