@@ -105,9 +105,9 @@ def test_the_largest_effect_is_that_of_enumeration(link, outputs, scale, limits)
         json.dumps(effect.to_dict(), allow_nan=False)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_steps_thresholds_and_missing_values(seed):
-    model = with_every_row(random_model(seed, link="sigmoid"))
+@pytest.mark.parametrize(("seed", "link"), [(0, "sigmoid"), (1, "sigmoid"), (2, "exp"), (3, "exp")])
+def test_steps_thresholds_and_missing_values(seed, link):
+    model = with_every_row(random_model(seed, link=link))
     pairs = moves(model, "x0")
     short = ee.largest_effect(model, "x0", max_step=1)
     assert short.affected_rows == assert_matches(short, pairs[pairs.x0_after - pairs.x0 <= 1])
@@ -124,7 +124,7 @@ def test_steps_thresholds_and_missing_values(seed):
     assert flip.affected_rows == assert_matches(
         flip, pairs[(pairs.y >= 0.3) & (pairs.y_after < 0.3)]
     )
-    never = ee.largest_effect(model, "x0", across=1.0)
+    never = ee.largest_effect(model, "x0", across=0.0)
     assert (never.gap, never.status, never.before) == (0, "optimal", None)
     rows, blanks = every_point(model, missing=True), ee.Constraints(allow_missing=model.names)
     for name in "x0", "c0":
@@ -227,6 +227,7 @@ def assert_largest(change, rows, obeys=everything):
         (("identity", "identity"), 1, None),
         (("sigmoid", "sigmoid"), 1, None),
         (("sigmoid", "sigmoid"), 1, "prediction"),
+        (("exp", "exp"), 1, "prediction"),
         (("exp", "identity"), 1, None),
         (("softmax", "softmax"), 3, None),
     ],
@@ -269,7 +270,7 @@ def test_versions_from_different_libraries(table):
     assert "proved to agree" in ee.largest_difference(old, old).summary()
 
 
-@pytest.mark.parametrize("link", ["identity", "sigmoid", "softmax"])
+@pytest.mark.parametrize("link", ["identity", "sigmoid", "exp", "softmax"])
 def test_a_stopped_search_gives_a_bound_and_claims_no_proof(link):
     sizes = {"numeric": 25, "trees": 150, "depth": 5, "outputs": 3 if link == "softmax" else 1}
     old, new = (

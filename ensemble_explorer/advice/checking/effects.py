@@ -13,9 +13,10 @@ from ...model.query import Query, Start
 from ...search.options import Run, RunOptions, running
 from ...support.accounts import Account, Accounted, plain
 from ...support.errors import ConstraintError
-from .gaps import USUAL_SECONDS, Enough, Gap, Scale, Status, widest_gap
+from .gaps import USUAL_SECONDS, Enough, Gap, widest_gap
 from .pairs import Side, at_most, conflicts_explained, effect_pair, unlike
 from .real_rows import RowEffects, row_effects
+from .widest import Scale, Status
 
 type Direction = Literal["rise", "fall"]
 

@@ -72,6 +72,11 @@ class Pair:
     max_step: float | None = None
     _joined: dict[tuple[Model, ...], Model] = field(default_factory=dict, init=False)
 
+    @property
+    def is_plain_sum(self) -> bool:
+        """Whether both predictions are their margins."""
+        return self.low.info.link == self.high.info.link == "identity"
+
     def is_in_order(self, point: Point) -> bool:
         return self.order is None or point[self.order[0]] <= point[self.order[1]]
 
@@ -81,9 +86,16 @@ class Pair:
         bounds: Iterable[tuple[Side, Range]],
         run: Run,
         goal: Goal = "max",
+        plus: tuple[Side, float] | None = None,
     ) -> SearchResult | None:
-        """Optimise a side or a lead, with more bounds on others; None if they leave no input."""
-        limits, members = self.limits, [objective.model]
+        """Optimise a side or a lead, with more bounds on others; None if they leave no input.
+
+        ``plus`` adds a margin with a weight to the objective.
+        """
+        limits, members, formula = self.limits, [objective.model], None
+        if plus:
+            formula = str(Expression({objective.info.name: 1.0, plus[0].info.name: plus[1]}))
+            members.append(plus[0].model)
         outputs = dict(limits.outputs)
         for side, ends in bounds:
             low, high = _overlap(outputs.get(side.info.name, (None, None)), ends)
@@ -103,6 +115,7 @@ class Pair:
         order = [at_most(*self.order)] if self.order and not is_lead else []
         query = Query(
             goal=goal,
+            objective=formula,
             output=objective.info.name,
             limits=replace(limits, outputs=outputs, relations=(*limits.relations, *order)),
             start=self.start,
@@ -130,7 +143,7 @@ class Pair:
         )
         if loose.status != "optimal":
             return replace(placed, status=loose.status, bound=loose.bound)
-        if placed.status == "optimal" and placed.prediction >= loose.prediction:
+        if placed.status == "optimal" and placed.objective >= loose.objective:
             return placed
         return find(replace(query, limits=limits))
 

@@ -16,9 +16,10 @@ from ...model.query import Query, Start
 from ...search.options import Run, RunOptions, running
 from ...support.accounts import Account, Accounted, plain
 from ...support.errors import ConstraintError, DataError, ModelError, listing
-from .gaps import USUAL_SECONDS, Enough, Scale, Status, widest_gap
+from .gaps import USUAL_SECONDS, Enough, widest_gap
 from .pairs import conflicts_explained, version_pairs
 from .real_rows import RowLimits
+from .widest import Scale, Status
 
 
 class RowDifferences(NamedTuple):
