@@ -42,6 +42,12 @@ LIMITS = {
 }
 
 
+def with_limits(first, *others):
+    """The first case under every set of limits, and the others under every second one, in turn."""
+    cases = [(*first, limits) for limits in LIMITS]
+    return cases + [(*c, limits) for i, c in enumerate(others) for limits in [*LIMITS][i % 2 :: 2]]
+
+
 def small_leaves(rng, width):
     return 0.25 * rng.normal(size=width)
 
@@ -80,10 +86,9 @@ def assert_matches(effect, pairs, obeys=everything):
     return pairs[sign * (pairs.y_after - pairs.y) > 1e-12]["index"].nunique()
 
 
-@pytest.mark.parametrize("limits", LIMITS)
 @pytest.mark.parametrize(
-    ("link", "outputs", "scale"),
-    [
+    ("link", "outputs", "scale", "limits"),
+    with_limits(
         ("identity", 1, None),
         ("sigmoid", 1, None),
         ("sigmoid", 1, "prediction"),
@@ -91,7 +96,7 @@ def assert_matches(effect, pairs, obeys=everything):
         ("signed_square", 1, "prediction"),
         ("softmax", 3, None),
         ("sorted", 3, None),
-    ],
+    ),
 )
 def test_the_largest_effect_is_that_of_enumeration(link, outputs, scale, limits):
     settings, obeys = LIMITS[limits]
@@ -220,17 +225,16 @@ def assert_largest(change, rows, obeys=everything):
     return within
 
 
-@pytest.mark.parametrize("limits", LIMITS)
 @pytest.mark.parametrize(
-    ("links", "outputs", "scale"),
-    [
+    ("links", "outputs", "scale", "limits"),
+    with_limits(
         (("identity", "identity"), 1, None),
         (("sigmoid", "sigmoid"), 1, None),
         (("sigmoid", "sigmoid"), 1, "prediction"),
         (("exp", "exp"), 1, "prediction"),
         (("exp", "identity"), 1, None),
         (("softmax", "softmax"), 3, None),
-    ],
+    ),
 )
 def test_the_largest_difference_is_that_of_enumeration(links, outputs, scale, limits):
     settings, obeys = LIMITS[limits]

@@ -53,7 +53,7 @@ class TrustView(View):
     css = beside(__file__, "trust.css")
     least_height = 560
     checks = param.ClassSelector(class_=CheckState, constant=True, allow_None=NoNone)
-    section: param.Selector[str] = param.Selector(default="findings", objects=list(_SECTIONS), doc="What is shown.")
+    section = param.Selector[str](default="findings", objects=list(_SECTIONS), doc="What is shown.")
     threshold = param.Magnitude(0.5, doc="The chance from which a row counts as the class.")
     feature = param.String("", doc="The input that the visitor asks about.")
 
