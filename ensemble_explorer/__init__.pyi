@@ -36,6 +36,7 @@ from .plots.dependence import plot_dependence as plot_dependence
 from .plots.heatmap import plot_heat_map as plot_heat_map
 from .plots.rules import plot_rule_fidelity as plot_rule_fidelity
 from .plots.spending import plot_spending as plot_spending
+from .plots.trade_offs import plot_trade_off as plot_trade_off
 from .plots.waterfall import plot_waterfall as plot_waterfall
 from .report.writing import write_report as write_report
 from .rules.extraction import extract_rules as extract_rules

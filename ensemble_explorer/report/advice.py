@@ -1,124 +1,130 @@
-"""Recommended changes and how sure they are, in a client's words."""
+"""An answer, and how sure it is, on paper. The words come from wording/."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..advice.trade_offs import Front
 from ..model.ensemble import Model
-from ..model.features import Point
-from ..model.outputs import Output
+from ..model.query import Query
+from ..plots.trade_offs import front_figure
 from ..search.results import SearchResult
-from ..state.changes import changed_features
 from ..support.markup import Node, h
-from ..wording.phrases import counted, difference, has_room
-from .comparison import Column
-
-Advice = SearchResult | str  # Or the sentence that says why there is no result.
+from ..wording import trade_offs
+from ..wording.phrases import counted
+from ..wording.results import Row, Told, expectation_sentence, told, told_on_front
+from ..wording.searches import Verdict, objective_text, question, subject
 
 _FEW_CHANGES = 3
-_IMPOSSIBLE = h("span.badge.warn", "Limits cannot be met")
+_FRONT_ROWS, _FRONT_COLUMNS = 12, 11
+_IMPOSSIBLE = Verdict("Limits cannot be met", "warn")
+_COLUMNS = ("Input", "Now", "Change to", "Contributes", "Same result for", "Cost")
 
 
-def summary_table(
-    model: Model, columns: Sequence[Column], charted: Sequence[int], advice: Sequence[list[Advice]]
-) -> Node:
-    """A line for each scenario and each piece of advice on it."""
-    lines = []
-    for column, index, own in zip(columns, charted, advice, strict=True):
-        for result in own or [""]:
-            shown = model.output_index(result.output) if isinstance(result, SearchResult) else index
-            output = model.output_info[shown]
-            cells = [
-                h("td", h("b", column.scenario.name)),
-                h(
-                    "td",
-                    output.format(column.predictions[shown]),
-                    len(model.outputs) > 1 and h("div.small.muted", output.quantity),
-                ),
-            ]
-            if isinstance(result, SearchResult):
-                cells += [
-                    h("td", _outcome(result, output)),
-                    h("td", _badge(result), _doubt(result)),
-                ]
-            elif any(advice):
-                cells += [h("td.muted", "none"), h("td", bool(result) and _IMPOSSIBLE)]
-            lines.append(h("tr", cells))
-    now = model.output_info[0].quantity if len(model.outputs) == 1 else "Prediction"
-    titles = ["Scenario", now, *["With the advised changes", "Status"] * any(advice)]
-    return h("table.summary", h("thead", h("tr", (h("th", t) for t in titles))), h("tbody", lines))
+class Advice(NamedTuple):
+    """A checked query, and its answer or the sentence that says why there is none.
+
+    Beside a recommendation, ``other`` is the model's own best. Beside a trade-off, it is the point
+    that was chosen.
+    """
+
+    query: Query
+    found: SearchResult | Front | str
+    other: SearchResult | None = None
 
 
-def _outcome(result: SearchResult, output: Output) -> list[Any]:
-    if result.point is None:
-        return ["none found"]
+def badge(verdict: Verdict) -> Node:
+    """A verdict in its colour."""
+    return h(f"span.badge.{verdict.tone}", verdict.text)
+
+
+def figures(words: Told) -> list[Node]:
+    """A result's numbers, large among their words."""
     return [
-        h("b", output.format(result.prediction)),
-        " ",
-        difference(output, result.start_prediction, result.prediction),
-        h("div.small.muted", f"{_aim(result, output)}; {_in_brief(result)}"),
+        h("p.figure", f"{one.lead} ", h("b", one.value), one.rest[:1], h("span", one.rest[1:]))
+        if one.rest.startswith(",")
+        else h("p.figure", f"{one.lead} ", h("b", one.value), one.rest)
+        for one in words.figures
     ]
 
 
-def _in_brief(result: SearchResult) -> str:
-    if not result.changes:
-        return "already there"
-    if len(result.changes) > _FEW_CHANGES:
-        return counted(len(result.changes), "change")
-    features = ((result.model.feature(change.feature), change.after) for change in result.changes)
-    return ", ".join(f"{one.title} to {one.with_unit(value)}" for one, value in features)
+def in_brief(advice: Advice) -> list[Any]:
+    """An answer in a table's cell."""
+    found = advice.found
+    if isinstance(found, str):
+        return [badge(_IMPOSSIBLE)]
+    if isinstance(found, Front):
+        return [trade_offs.sentences(found)[0], h("div", badge(trade_offs.verdict(found)))]
+    words = told(found)
+    changes = ", ".join(f"{row.title} to {row.after}" for row in words.rows)
+    changes = counted(len(words.rows), "change") if len(words.rows) > _FEW_CHANGES else changes
+    care = bool(words.cautions) and badge(Verdict("Treat with care", "warn"))
+    return [figures(words), changes and h("p.small.muted", changes), badge(words.verdict), care]
 
 
-def _doubt(result: SearchResult) -> Node | None:
-    if result.beyond_outcomes:
-        return h("span.badge.warn", "Beyond every real outcome")
-    if result.realistic is False:
-        return h("span.badge.warn", "Unlike the real data")
-    return None
+def advice_section(model: Model, advice: Advice, conditions: Any) -> list[Any]:
+    """The question with its ``conditions``, the answer, and what to change."""
+    found, asked = advice.found, h("p.question", f"{question(model, advice.query)}.")
+    parts: list[Any] = [h("h3", "The question"), asked, conditions, h("h3", "The answer")]
+    if isinstance(found, str):
+        return [*parts, h("p", badge(_IMPOSSIBLE), found)]
+    if isinstance(found, Front):
+        return parts + _front(found, advice.other)
+    parts += _answer(told(found), found, badge(told(found).verdict))
+    return parts + ([_models_best(advice.other)] if advice.other else [])
 
 
-def _aim(result: SearchResult, output: Output) -> str:
-    if result.target is None:
-        return "the highest" if result.goal == "max" else "the lowest"
-    return f"{'at least' if result.goal == 'max' else 'at most'} {output.format(result.target)}"
-
-
-def _badge(result: SearchResult) -> Node:
-    if result.is_alternative:
-        return h("span.badge", "Alternative")
-    if result.status == "optimal":
-        proven = "Proven best" if result.target is None else "Proven smallest change"
-        return h("span.badge.good", proven)
-    if result.status == "infeasible":
-        return h("span.badge.warn", "Out of reach")
-    return h("span.badge", "Best found, not proven")
-
-
-def advice_section(model: Model, result: Advice) -> list[Any]:
-    """One search's answer, with what to change."""
-    if isinstance(result, str):
-        return [h("h3", "Advice"), h("p", _IMPOSSIBLE, result)]
-    output = model.output_info[model.output_index(result.output)]
-    subject = f" for {output.title}" if len(model.outputs) > 1 else ""
+def _answer(words: Told, found: SearchResult, verdict: Node | None) -> list[Any]:
+    expectation = found.query.basis == "model" and expectation_sentence(found)
     return [
-        h("h3", f"How to reach {_aim(result, output)}{subject}"),
-        h("p", _badge(result), result.summary()),
-        result.point is not None
-        and (_changes(model, result, result.point) or h("p", "Nothing needs to change.")),
+        h(".answer", h(".grow", figures(words), expectation and h("p", expectation)), verdict),
+        _changes(words.rows),
+        bool(words.sentences) and h("p", " ".join(words.sentences)),
+        bool(words.cautions) and h("p.doubt", " ".join(words.cautions)),
     ]
 
 
-def _changes(model: Model, result: SearchResult, point: Point) -> Node | None:
-    lines = []
-    for feature in changed_features(model, result.start, point, result.output):
-        leeway = result.leeway[feature.name]
-        lines.append(
-            h(
-                "tr",
-                h("td", feature.title),
-                h("td", feature.with_unit(result.start[feature.name])),
-                h("td", h("b", feature.with_unit(point[feature.name]))),
-                h("td.muted", leeway.text if has_room(leeway) else "only this"),
-            )
-        )
-    heads = h("tr", (h("th", t) for t in ("Input", "Now", "Change to", "Same result for")))
-    return h("table.changes", h("thead", heads), h("tbody", lines)) if lines else None
+def _changes(rows: Sequence[Row]) -> Node | None:
+    lines = [
+        (row.title, row.before, h("b", row.after), row.effect, row.leeway, row.price)
+        for row in rows
+    ]
+    used = [place for place in range(len(_COLUMNS)) if any(line[place] for line in lines)]
+    table = [[line[place] for place in used] for line in (_COLUMNS, *lines)]
+    return _table("changes", table) if rows else None
+
+
+def _table(kind: str, table: Sequence[Sequence[Any]]) -> Node:
+    header, *rows = table
+    body = (h("tr", (h("td", cell) for cell in row)) for row in rows)
+    heads = h("tr", (h("th", cell) for cell in header))
+    return h(f"table.{kind}", h("thead", heads), h("tbody", body))
+
+
+def _models_best(found: SearchResult) -> Node:
+    """For comparison: what the model alone would advise, and what would really come of that."""
+    words, model, query = told(found), found.model, found.query
+    outcome = f"a prediction of {found.output_info.format(found.prediction)}"
+    if query.objective:
+        value = objective_text(model, query, found.objective)
+        outcome = f"{subject(model, query.objective)} {value} and {outcome}"
+    elif found.cost:
+        outcome += f", at a cost of {objective_text(model, query, found.cost)}" * query.has_target
+    best = "proved best" if found.status == "optimal" else "best so far"
+    return h(
+        "p.muted.small",
+        f"For comparison, the model's own {best} takes {counted(len(words.rows), 'change')}, for "
+        f"{outcome}. {expectation_sentence(found)}",
+    )
+
+
+def _front(front: Front, chosen: SearchResult | None) -> list[Any]:
+    parts: list[Any] = [h("p", badge(trade_offs.verdict(front)), front.summary())]
+    if front:
+        place = front.results.index(chosen) if chosen else None
+        table = trade_offs.front_table(front, _FRONT_ROWS)
+        # On paper, a wide table keeps only the goals and what is expected.
+        kept = None if len(table[0]) <= _FRONT_COLUMNS else 2 + (front.query.basis == "data")
+        parts += [front_figure(front, 600, 200, place), _table("points", [r[:kept] for r in table])]
+    if chosen:
+        parts += [h("h3", "The chosen point"), _answer(told_on_front(front, chosen), chosen, None)]
+    return parts

@@ -1,16 +1,19 @@
 """Scenarios side by side, for the page and the report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
+from ..model.query import Query
 from ..model.scenarios import Scenario
 from ..support.icons import icon
 from ..support.markup import Node, beside, h
 from ..support.numbers import Floats
+from ..wording.limits import bounds_text, free_text
 from ..wording.phrases import counted, difference, limit_phrases
+from ..wording.searches import question
 
 COMPARISON_CSS = beside(__file__, "comparison.css")
 
@@ -35,6 +38,7 @@ class Column:
     predictions: Floats
     entries: tuple[Entry, ...]
     other_limits: list[str]
+    question: str
 
 
 def column_of(model: Model, scenario: Scenario) -> Column:
@@ -49,20 +53,29 @@ def column_of(model: Model, scenario: Scenario) -> Column:
         for feature in model.features
     )
     predictions = model.predict(scenario.point).ravel()
-    return Column(scenario, predictions, tuple(entries), _other_limits(model, limits))
+    asked = _question(model, scenario.query)
+    return Column(scenario, predictions, tuple(entries), _other_limits(model, limits), asked)
+
+
+def _question(model: Model, query: Query) -> str:
+    """Empty for the highest prediction, which is also what a scenario asks if nobody has said."""
+    if query.goal == "max" and not (query.has_target or query.objective or query.against):
+        return ""
+    output = model.outputs[0] if query.output is None else query.output
+    return question(model, replace(query, output=output).checked(model))
 
 
 def _other_limits(model: Model, limits: Constraints) -> list[str]:
     phrases = list(limits.relations)
     for name, ends in limits.outputs.items():
         output = model.output_info[model.output_index(name)]
-        sides = zip(("at least", "at most"), ends, strict=True)
-        bounds = [f"{side} {output.format(end)}" for side, end in sides if end is not None]
-        phrases += [f"{output.quantity} {' and '.join(bounds)}"] if bounds else []
+        phrases.append(f"{output.quantity} {bounds_text(output, ends)}")
+    if limits.free is not None:
+        phrases.append(free_text(model, limits))
     if limits.max_changes is not None:
         phrases.append(f"at most {counted(limits.max_changes, 'change')}")
     if limits.realistic:
-        phrases.append("stay realistic")
+        phrases.append("only settings like the real rows")
     return phrases
 
 
@@ -112,5 +125,7 @@ def comparison(
             ),
             left_out > 0 and line("tr", f"and {counted(left_out, 'more input')}", ()),
             any(column.other_limits for column in columns) and line("tr", "Other limits", others),
+            any(column.question for column in columns)
+            and line("tr", "Question", (h("td.small", column.question) for column in columns)),
         ),
     )

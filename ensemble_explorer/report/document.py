@@ -1,39 +1,38 @@
-"""Putting the report together: its searches, its sections and its HTML."""
+"""Putting the report together: first the advice, then how far to trust it, then the detail."""
 
-import math
-import threading
 from collections.abc import Iterable, Sequence
 from datetime import date
 from html import escape
-from typing import Any
-
-import numpy as np
+from typing import Any, Unpack
 
 from ..analysis.realism.judge import realism_of
-from ..model.constraints import Constraints
 from ..model.ensemble import Model
-from ..model.features import Point
-from ..model.scenarios import Scenario, checked_scenarios, unused_name
+from ..model.query import Query, split_title
+from ..model.scenarios import Scenario
+from ..plots.trade_offs import FRONT_CSS
 from ..rules.extraction import extract_rules
-from ..search.questions import optimize
+from ..search.options import RunOptions
 from ..search.results import SearchResult
-from ..support.errors import ConstraintError, DataError
 from ..support.markup import THEME, Node, beside, h, to_html
-from ..support.progress import waiting
+from ..wording.laws import laws_of
+from ..wording.limits import settings
 from ..wording.phrases import counted, mostly_locked
-from .advice import Advice, advice_section, summary_table
+from ..wording.searches import capitalised, formula_text, question
+from .advice import advice_section, in_brief
+from .cases import Case, cases_of
 from .charts import charts
 from .comparison import COMPARISON_CSS, Column, column_of, comparison, differing_rows
+from .trust import trust_section
 
 _COLUMNS_ON_PAPER = 4
 _FEW_FEATURES = 16
 _MOST_RULE_LISTS = 4
-_MOST_ROWS_TRIED = 50
+_MOST_LAWS = 5
 
 _CAUTION = (
-    "A model shows what went together in its data, not what causes what. Changing an input in "
-    "the real world may not change the outcome as predicted, so test a change before relying on "
-    "it. “Proven” means proven for this model and these limits."
+    "The data shows what went together, not what causes what, so test a change before relying on "
+    "it. “Probably” means four times in five, for the average outcome. “Proved” means proved for "
+    "this model and these limits."
 )
 
 
@@ -45,48 +44,34 @@ def report_text(
     advise: bool = True,
     rules: int = 20,
     title: str | None = None,
-    cancel: threading.Event | None = None,
-    **search_options: Any,
+    **options: Unpack[RunOptions],
 ) -> str:
     """The whole report as HTML; see `write_report`."""
-    listed = checked_scenarios(model, scenarios)
-    found = _place_results(model, listed, results)
-    if not listed:
-        limits = Constraints(realistic=model.data is not None)
-        listed.append(Scenario("A typical case", model.typical_point(), limits))
-    advice = []
-    for scenario in listed:
-        own = found.get(scenario.name, [])
-        if advise and not own and not (cancel and cancel.is_set()):
-            own = [_search(model, scenario, cancel=cancel, **search_options)]
-        advice.append(own)
-
-    columns = [column_of(model, scenario) for scenario in listed]
-    charted = [_charted_output(model, one, own) for one, own in zip(listed, advice, strict=True)]
-    shows_all_inputs = len(columns) > 1 and len(model.features) <= _FEW_FEATURES
-    title = title or model.name
+    cases = cases_of(model, scenarios, results, advise=advise, options=options)
+    columns = [column_of(model, case.scenario) for case in cases]
+    pairs, is_one = list(zip(cases, columns, strict=True)), len(cases) == 1
+    lists_inputs = is_one or len(model.features) > _FEW_FEATURES
+    title, cancel = title or model.name, options.get("cancel")
     body = [
         _heading(model, title),
-        h("h2", "In short"),
-        summary_table(model, columns, charted, advice),
+        not is_one and [h("h2", "In short"), _summary(model, pairs)],
+        (_section(model, case, column) for case, column in pairs),
         h("p.caution", _CAUTION),
+        trust_section(model, cases[0].output(model), cancel=cancel),
         _side_by_side(model, columns),
-        (
-            _section(model, column, index, own, list_inputs=not shows_all_inputs)
-            for column, index, own in zip(columns, charted, advice, strict=True)
-        ),
+        (_detail(model, *pair, is_one=is_one, lists_inputs=lists_inputs) for pair in pairs),
     ]
     lists = ""
     if rules:
         fitted = extract_rules(model, max_rules=rules, cancel=cancel)
-        outputs = list(dict.fromkeys(charted))[:_MOST_RULE_LISTS]
+        outputs = list(dict.fromkeys(case.output(model) for case in cases))[:_MOST_RULE_LISTS]
         parts = (
             to_html(h("h3", model.output_info[index].quantity)) * (len(model.outputs) > 1)
             + fitted.to_html(model.outputs[index], limit=rules)
             for index in outputs
         )
         lists = f'<section class="rules"><h2>The main rules</h2>{"".join(parts)}</section>'
-    styles = THEME + COMPARISON_CSS + beside(__file__, "report.css")
+    styles = THEME + COMPARISON_CSS + beside(__file__, "report.css") + FRONT_CSS
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -97,75 +82,83 @@ def report_text(
     )
 
 
-def _place_results(
-    model: Model, scenarios: list[Scenario], results: Sequence[Any]
-) -> dict[str, list[Advice]]:
-    """Each result under the scenario that it started from, which is added if there is none."""
-    placed: dict[str, list[Advice]] = {}
-    for result in results:
-        if not isinstance(result, SearchResult) or result.model.fingerprint != model.fingerprint:
-            raise DataError("Give as results what optimize or counterfactual found for this model.")
-        name = row_name(model, result.start) or "Starting point"
-        name = unused_name(name, (scenario.name for scenario in scenarios))
-        start = Scenario(name, result.start, result.limits, result.output).checked(model)
-        same = (one for one in scenarios if (one.point, one.limits) == (start.point, start.limits))
-        if (owner := next(same, start)) is start:
-            scenarios.append(start)
-        placed.setdefault(owner.name, []).append(result)
-    return placed
-
-
-def row_name(model: Model, point: Point) -> str | None:
-    """Such as "Row 12", if the point is that row of the data and no other."""
-    if model.data is None:
-        return None
-    alike = np.flatnonzero((model.data_cells == model.cell(point)).all(axis=1))
-    rows = [row for row in alike[:_MOST_ROWS_TRIED].tolist() if model.row(row) == point]
-    return f"Row {rows[0] + 1:,}" if len(rows) == 1 else None
-
-
-def _search(model: Model, scenario: Scenario, **options: Any) -> Advice:
-    output = model.outputs[_charted_output(model, scenario, [])]
-    seconds = options.get("time_limit") or math.inf
-    try:
-        with waiting("Searching") as advance:
-            return optimize(
-                model,
-                scenario.limits,
-                goal=scenario.goal,
-                output=output,
-                start=scenario.point,
-                progress=lambda now: advance(min(now.seconds / seconds, 1)),
-                **options,
-            )
-    except ConstraintError as error:  # One impossible scenario must not cost the whole report.
-        return str(error)
-
-
-def _charted_output(model: Model, scenario: Scenario, advice: list[Advice]) -> int:
-    """The output that was searched or chosen; otherwise the likeliest class, or the first."""
-    searched = (result.output for result in advice if not isinstance(result, str))
-    if (name := next(searched, scenario.output)) is not None:
-        return model.output_index(name)
-    is_classifier = all(output.probability for output in model.output_info)
-    return int(model.predict(scenario.point).argmax()) if is_classifier else 0
-
-
 def _heading(model: Model, title: str) -> Node:
     today = date.today()
-    facts = [
-        f"{today.day} {today:%B %Y}",
-        f"{'A model' if title == model.name else model.name + ', a model'} of "
-        f"{counted(model.n_trees, 'tree')} and {counted(len(model.features), 'input')}",
-    ]
+    source = "a model" if title == model.name else f"the model “{model.name}”"
+    source = f"Based on {source} of {counted(len(model.features), 'input')}"
     if model.data is not None:
-        facts.append(f"{counted(len(model.data), 'row')} of real data")
+        source += f" and on {counted(len(model.data), 'row')} of real data"
     return h(
         "header",
         h("h1", title),
-        h("p.muted", " · ".join(facts)),
+        h("p.muted", f"{today.day} {today:%B %Y} · {source}"),
         bool(model.notes) and h("p.muted.small", " ".join(model.notes)),
     )
+
+
+def _summary(model: Model, pairs: Sequence[tuple[Case, Column]]) -> Node:
+    """A line for each scenario and each answer about it."""
+    lines, is_advised = [], any(case.advice for case, _ in pairs)
+    for case, column in pairs:
+        for advice in case.advice or [None]:
+            index = model.output_index(advice.query.output) if advice else case.output(model)
+            output = model.output_info[index]
+            what = len(model.outputs) > 1 and h("div.small.muted", output.quantity)
+            asked = advice and h("div.small.muted", question(model, advice.query))
+            cells = [
+                [h("b", case.scenario.name), asked],
+                [output.format(column.predictions[index]), what],
+                *[advice and in_brief(advice)] * is_advised,
+            ]
+            lines.append(h("tr", (h("td", cell) for cell in cells)))
+    titles = ["Scenario", "Predicted now", *["With the advice"] * is_advised]
+    return h("table.summary", h("thead", h("tr", (h("th", t) for t in titles))), h("tbody", lines))
+
+
+def _section(model: Model, case: Case, column: Column) -> Node:
+    scenario, index = case.scenario, case.output(model)
+    output = model.output_info[index]
+    doubts = [] if model.data is None else realism_of(model).objections(scenario.point)
+    is_moved = scenario.query.start not in (None, scenario.point)
+    return h(
+        "section.scenario",
+        h("h2", scenario.name),
+        h(
+            "p",
+            f"{output.quantity} as it is now, by the model: ",
+            h("b", output.format(column.predictions[index])),
+            is_moved and ". The changes below start from where the question was first asked.",
+        ),
+        bool(doubts) and h("p.doubt", "This case is unlike the real data. ", " ".join(doubts)),
+        not case.advice and _conditions(model, column, scenario.query),
+        (advice_section(model, one, _conditions(model, column, one.query)) for one in case.advice),
+    )
+
+
+def _conditions(model: Model, column: Column, query: Query) -> Node:
+    """All that an answer depends on besides the question's own sentence."""
+    pairs = list(zip(model.features, column.entries, strict=True))
+    locks = [f"{feature.title} at {entry.value}" for feature, entry in pairs if entry.is_locked]
+    if mostly_locked(len(locks), len(pairs)):
+        free = ", ".join(feature.title for feature, entry in pairs if not entry.is_locked)
+        locks = [f"every input but {free}" if free else "every input"]
+    limits = [f"{feature.title} {entry.limits}" for feature, entry in pairs if entry.limits]
+    lines = {
+        capitalised(title or "formula"): [formula_text(model, text)]
+        for text in (query.objective, query.against and query.against[0])
+        if text and text not in (*model.names, *model.outputs)
+        for title in [split_title(text, model)[0]]
+    }
+    lines |= {"Locked": locks, "Limits": limits + column.other_limits, **settings(model, query)}
+    if model.data is not None and query.limits.lifted:
+        laws = laws_of(model)
+        lifted = laws["sentence"][laws["name"].isin(query.limits.lifted)].str.removesuffix(".")
+        more = [f"and {len(lifted) - _MOST_LAWS} more"] * (len(lifted) > _MOST_LAWS)
+        lines["Set aside, though true of the data"] = [*lifted[:_MOST_LAWS], *more]
+    items = (
+        h("li", h("b", f"{k}: "), "; ".join(texts), ".") for k, texts in lines.items() if texts
+    )
+    return h("ul.conditions", items)
 
 
 def _side_by_side(model: Model, columns: list[Column]) -> Node | None:
@@ -184,29 +177,14 @@ def _side_by_side(model: Model, columns: list[Column]) -> Node | None:
     )
 
 
-def _section(
-    model: Model, column: Column, index: int, advice: list[Advice], *, list_inputs: bool
-) -> Node:
-    scenario, output = column.scenario, model.output_info[index]
-    pairs = list(zip(model.features, column.entries, strict=True))
-    locks = [f"{feature.title} at {entry.value}" for feature, entry in pairs if entry.is_locked]
-    if mostly_locked(len(locks), len(pairs)):
-        free = ", ".join(feature.title for feature, entry in pairs if not entry.is_locked)
-        locks = [f"every input but {free}" if free else "every input"]
-    limits = [f"{feature.title} {entry.limits}" for feature, entry in pairs if entry.limits]
-    limits += column.other_limits
-    doubts = [] if model.data is None else realism_of(model).objections(scenario.point)
-    changes = next((one.changes for one in advice if not isinstance(one, str)), ())
+def _detail(model: Model, case: Case, column: Column, *, is_one: bool, lists_inputs: bool) -> Node:
+    answers = (advice.found for advice in case.advice if isinstance(advice.found, SearchResult))
+    advised = {change.feature: change.after for change in next((a.changes for a in answers), ())}
+    pairs = zip(model.features, column.entries, strict=True)
     values = (h("li", h("span.muted", f.title), h("span", entry.value)) for f, entry in pairs)
     return h(
-        "section.scenario",
-        h("h2", scenario.name),
-        h("p.lead", f"{output.quantity}: ", h("b", output.format(column.predictions[index]))),
-        bool(doubts) and h("p.doubt", "This case is unlike the real data. ", " ".join(doubts)),
-        bool(locks) and h("p", h("b", "Locked: "), "; ".join(locks), "."),
-        bool(limits) and h("p", h("b", "Limits: "), "; ".join(limits), "."),
-        (advice_section(model, one) for one in advice),
-        h("h3", "What each input does here"),
-        charts(model, scenario, index, {change.feature: change.after for change in changes}),
-        list_inputs and [h("h3", "All inputs"), h("ul.values.small", values)],
+        "section.detail",
+        h("h2", "What each input does", not is_one and f": {case.scenario.name}"),
+        charts(model, case.scenario, case.output(model), advised),
+        lists_inputs and [h("h3", "All inputs, as they are now"), h("ul.values.small", values)],
     )

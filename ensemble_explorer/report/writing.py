@@ -35,10 +35,11 @@ def write_report(
     path : path
     scenarios : Scenario, iterable of Scenario, or the path of a scenario file
         By default, the results' starting points or else a typical row.
-    results : SearchResult or list of SearchResult
-        Answers from `optimize` or `counterfactual`, each shown with the scenario it started from.
+    results : SearchResult, Front or a list of them
+        Answers from `recommend` or any search, each shown with the scenario it started from.
     advise : bool
-        Search each scenario that has no result, towards its goal and within its limits.
+        Answer the question of each scenario that has no result: with a recommendation wherever
+        there is data, and the model's own best beside it.
     rules : int
         How many rules to list; 0 for none.
     title : str, optional
@@ -51,6 +52,13 @@ def write_report(
     Returns
     -------
     Path
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> today = ee.Scenario("Today", model.row(7), query=ee.Query(at_least=50))
+    >>> ee.write_report(model, "report.html", today, rules=0, title="A stronger mix").name
+    'report.html'
     """
     model = load(model)
     if isinstance(scenarios, str | PathLike):

@@ -13,16 +13,18 @@ from ..analysis.realism.judge import Realism, realism_of
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Point, Segments, Value, same_value
+from ..model.query import Query
 from ..model.scenarios import Scenario, pick, unused_name
 from ..search.results import SearchResult
 from ..support.errors import ConstraintError, ExplorerError
 from ..support.numbers import Floats
 from . import settings as parse
 from .jobs import TIME_LIMIT, Jobs
+from .search import SearchState
 from .settings import Setting, Valid
 
 UNDO_DEPTH = 200
-_UNDONE = ("point", "constraints", "locked", "hidden", "costs", "row")
+_UNDONE = ("point", "constraints", "locked", "hidden", "costs", "row", "question")
 
 
 class Step(NamedTuple):
@@ -57,6 +59,8 @@ class ExplorerState(param.Parameterized):
     Attributes
     ----------
     jobs : Jobs
+    search : SearchState
+        Answers `query`.
     gesture : hashable
         What the last change was part of, such as a drag; None if it stood alone.
     offers_undo : bool
@@ -85,6 +89,9 @@ class ExplorerState(param.Parameterized):
     costs = Setting(
         dict, parse.costs, "How much a move of each feature weighs in reaching a target."
     )
+    question = Setting(
+        Query, parse.question, "The rest of `query`: goal, formula, target, prices and tolerances."
+    )
     row: Setting[int | None] = Setting(int, parse.row, "The data row last picked, counted from 0.")
     scenarios = Setting(tuple, parse.scenarios, "The `Scenario`s that the visitor has kept.")
 
@@ -110,6 +117,7 @@ class ExplorerState(param.Parameterized):
         self._scored: tuple[Point, Segments, Floats] | None = None
         self._assign(self._opening() | {"scenarios": ()})
         self._assign(self._opening_outputs())
+        self.search = SearchState(self)
 
     def _opening(self) -> dict[str, Any]:
         has_data = self.model.data is not None
@@ -119,6 +127,7 @@ class ExplorerState(param.Parameterized):
             "locked": frozenset(),
             "hidden": frozenset(),
             "costs": {},
+            "question": Query(basis=self.usual_basis),
             "row": self.model.typical_row if has_data else None,
         }
 
@@ -161,6 +170,19 @@ class ExplorerState(param.Parameterized):
         """The chosen output's prediction at the point."""
         return float(self.predictions[self.output_index])
 
+    @property
+    def usual_basis(self) -> Any:
+        """What a new question goes by: the data, wherever there is some."""
+        return "model" if self.model.data is None else "data"
+
+    @property
+    def query(self) -> Query:
+        """All that a search is asked: the question, about the output, from the point."""
+        question = self.question
+        costs = self.costs if question.minimises_change and not question.prices else None
+        whole = {"output": self.output, "limits": self.constraints, "start": self.point}
+        return replace(question, costs=costs or None, **whole)  # type: ignore[arg-type]
+
     def change(self, *, gesture: Hashable = None, **wanted: Any) -> None:
         """Set several parameters at once, as one step of undo.
 
@@ -183,6 +205,8 @@ class ExplorerState(param.Parameterized):
             if not isinstance(setting := getattr(self.param, key, None), Setting):
                 raise TypeError(f"ExplorerState.change() cannot set {key!r}")
             values[key] = setting.parse(model, value)
+        if not wanted.keys().isdisjoint(("question", "output")):
+            values["question"] = self._fitting_question(values)
         if wanted.keys().isdisjoint(("point", "constraints", "locked", "row")):
             return values
 
@@ -199,6 +223,20 @@ class ExplorerState(param.Parameterized):
             locks = {name: value for name, value in point.items() if name in locked}
             constraints = replace(constraints, locked=locks).checked(model)
         return values | {"point": point, "constraints": constraints, "locked": locked}
+
+    def _fitting_question(self, values: dict[str, Any]) -> Query:
+        """The question, if it fits the output. A target does not outlive its unit."""
+        model, name = self.model, values.get("output", self.output)
+        question = values.get("question", self.question)
+        old, new = (model.output_info[model.output_index(one)] for one in (self.output, name))
+        if (
+            "question" not in values
+            and old is not new
+            and not (old.probability and new.probability)
+        ):
+            question = replace(question, at_least=None, at_most=None)
+        replace(question, output=name, start=self.point).checked(model)
+        return question
 
     def _assign(self, values: dict[str, Any]) -> None:
         valid = {key: Valid(value) for key, value in values.items()}
@@ -275,20 +313,21 @@ class ExplorerState(param.Parameterized):
         """A scenario's name, with a number if it is taken."""
         return unused_name(name, (scenario.name for scenario in self.scenarios))
 
-    def as_scenario(self, name: str, goal: Any = "max") -> Scenario:
-        """Where the visitor is now."""
+    def as_scenario(self, name: str) -> Scenario:
+        """Where the visitor is now, and what is asked there."""
         output = self.output if len(self.model.outputs) > 1 else None
-        return Scenario(name, self.point, self.constraints, output, goal)
+        return Scenario(name, self.point, query=replace(self.query, output=output, start=None))
 
-    def keep(self, name: str = "", goal: Any = "max") -> None:
-        """Add the current point, locks and limits to `scenarios`."""
+    def keep(self, name: str = "") -> None:
+        """Add the current point, question, locks and limits to `scenarios`."""
         name = self.unused_name(name.strip() or f"Scenario {len(self.scenarios) + 1}")
-        self.scenarios = (*self.scenarios, self.as_scenario(name, goal))
+        self.scenarios = (*self.scenarios, self.as_scenario(name))
 
     def go_to(self, scenario: Scenario, **others: Any) -> None:
-        """Take on a scenario's point, locks and limits, as one step of undo."""
-        output = scenario.output or self.output
-        self.change(point=scenario.point, constraints=scenario.limits, output=output, **others)
+        """Take on a scenario's point, question, locks and limits, as one step of undo."""
+        query, output = scenario.query, scenario.output or self.output
+        asked = {"question": query, "costs": query.costs or self.costs, "output": output}
+        self.change(point=scenario.point, constraints=scenario.limits, **asked | others)
 
     def remove(self, name: str) -> None:
         """Delete a kept scenario, in a way that `undo` takes back."""

@@ -39,7 +39,6 @@ class FeatureState(param.Parameterized):
         self._realistic: tuple[Point, NDArray[np.bool_]] | None = None
         self._ranking: list[int] | None = None
         self._scales: dict[int, Scale] = {}
-        self._result_row = explorer.row
         if explorer.model.data is None:
             self.param.order.objects = {k: v for k, v in ORDERS.items() if v != "importance"}
         explorer.remember("features", self, "order", "show_average")
@@ -65,18 +64,11 @@ class FeatureState(param.Parameterized):
     def shown_averages(self) -> Floats | None:
         return self.averages if self.show_average else None
 
-    @param.depends("explorer.result", watch=True)
-    def _note_result(self) -> None:
-        self._result_row = self.explorer.row
-
     @property
     def flagged(self) -> SearchResult | None:
-        """The result on show, while it is for the charted output, this row and these limits."""
-        explorer, result = self.explorer, self.explorer.result
-        if result is None or result.point is None or self._result_row != explorer.row:
-            return None
-        fits = result.output == explorer.output and result.limits == explorer.constraints
-        return result if fits else None
+        """The result on show, for as long as it answers what the page asks."""
+        result = self.explorer.result
+        return result if result and result.point and not self.explorer.search.outdated else None
 
     @param.depends("show_average", watch=True)
     def _compute_averages(self) -> None:

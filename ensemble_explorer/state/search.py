@@ -1,84 +1,96 @@
 """The searches that a visitor starts, and what they have found so far."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import param
 
+from ..advice.answering import answer
+from ..advice.recommendation import Recommendation
+from ..advice.trade_offs import Front, front_of
+from ..advice.variants import Variants, Variety, variants_of
 from ..model.constraints import Constraints
 from ..model.features import Point
+from ..model.query import Query
+from ..search.options import RunOptions
 from ..search.progress import Progress
-from ..search.questions import alternatives, best_by_changes, counterfactual, optimize
 from ..search.results import SearchResult
 from ..support.compiling import on_first_compilation
-from .explorer import ExplorerState
+from ..wording.results import expectation_sentence, told
+from ..wording.searches import meets_target
 from .jobs import Job
 
-Goal = Literal["max", "min"]
+if TYPE_CHECKING:
+    from .explorer import ExplorerState
 
 _LONGEST_TRACE = 400
-
-
-class Request(NamedTuple):
-    """What was asked: the best value in a direction or, with a ``target``, the least change."""
-
-    goal: Goal
-    target: float | None
-    output: str
-    start: Point
-    limits: Constraints
-    row: int | None
+_JOBS = ("search", "variants", "expectation")
 
 
 class SearchState(param.Parameterized):
-    """Runs one search at a time. Its answer is the explorer's ``result``."""
+    """Answers the explorer's ``query``, one search at a time, into its ``result``."""
 
-    question: Any = param.ClassSelector(class_=Request)
-    running: Any = param.Boolean(False)
-    stopping: Any = param.Boolean(False, doc="Whether a search has been told to stop.")
-    compiling: Any = param.Boolean(False, doc="Whether the search had to wait for the compiler.")
-    trace: Any = param.Parameter((), doc="The search's `Progress` so far, oldest first.")
-    answer: Any = param.Parameter(doc="The `SearchResult` for the question.")
-    variety: Any = param.Selector(objects=[None, "fewer", "alternatives"])
-    variants: Any = param.Parameter(doc="The results of that variety; None until they are found.")
+    asked = param.ClassSelector(class_=Query, doc="The checked query that all of this answers.")
+    running = param.Boolean(False)
+    stopping = param.Boolean(False, doc="Whether a search has been told to stop.")
+    compiling = param.Boolean(False, doc="Whether the search had to wait for the compiler.")
+    trace = param.List([], item_type=Progress, doc="The search so far, oldest first.")
+    answer = param.ClassSelector(class_=SearchResult, doc="Unless a trade-off was asked for.")
+    front = param.ClassSelector(class_=Front, doc="A trade-off, as far as it is known.")
+    variety = param.Selector[Variety | None](objects=[None, "fewer", "alternatives"])
+    variants = param.ClassSelector(class_=Variants, doc="Those of that variety, once found.")
+    expectation = param.String(
+        "", allow_None=True, doc="What the data says of the model's answer; None until known."
+    )
 
     def __init__(self, explorer: ExplorerState) -> None:
         super().__init__()
         self.explorer = explorer
+        self._put: Query | None = None  # As the explorer held it, with its defaults left open.
+        self._row: int | None = None
+        self._visited: list[Point] = []
+        explorer.param.watch(self._follow_result, "result")
 
-    def ask(self, goal: Goal, target: float | None = None) -> None:
-        """Search from the current point, within the current locks and limits."""
+    def ask(self, goal: Any = "max", **parts: Any) -> None:
+        """Put a new question, given as parts of a `Query`, from the current point.
+
+        It keeps the locks, limits, prices and tolerances, and goes by the data if there is any.
+        """
         explorer = self.explorer
-        asked = Request(
-            goal, target, explorer.output, explorer.point, explorer.constraints, explorer.row
-        )
-        find: Callable[..., Any]
-        if target is None:
-            find = partial(optimize, explorer.model, asked.limits, goal=goal, start=asked.start)
-        else:
-            bound: dict[str, Any] = {"at_least" if goal == "max" else "at_most": target}
-            find = partial(
-                counterfactual,
-                explorer.model,
-                asked.start,
-                asked.limits,
-                costs=explorer.costs,
-                **bound,
-            )
+        kept = {key: getattr(explorer.question, key) for key in ("prices", "tolerances")}
+        explorer.question = Query(**{"basis": explorer.usual_basis, **kept, **parts}, goal=goal)
+        self.ask_again()
 
-        def work(job: Job) -> SearchResult:
+    def ask_again(self) -> None:
+        """Answer the explorer's query as it now stands."""
+        self._start(self.explorer.query, [])
+
+    def switch(self, basis: Any) -> None:
+        """Put the same question to the "model" or the "data", from the same start."""
+        if self._put is not None and not self.outdated:
+            self.explorer.question = replace(self.explorer.question, basis=basis)
+            self._start(replace(self._put, basis=basis), self._visited)
+
+    def _start(self, query: Query, visited: list[Point]) -> None:
+        explorer, model = self.explorer, self.explorer.model
+        asked = query.checked(model)
+
+        def work(job: Job) -> SearchResult | Front:
             with on_first_compilation(lambda: job.report(None)):
-                found = find(output=asked.output, progress=job.report, **self._run_options(job))
-            return _ready_to_show(found)
+                if asked.against:
+                    return front_of(model, asked, on_point=job.report, **self._options(job))
+                found = answer(model, asked, progress=job.report, **self._options(job))
+                assert isinstance(found, SearchResult)
+                told(found)  # Its lazy parts must not hold up the page.
+                return found
 
         self.dismiss()
-        self.param.update(question=asked, running=True, stopping=False, compiling=False)
+        self._put, self._row, self._visited = query, explorer.row, [query.start, *visited]
+        self.param.update(asked=asked, running=True, stopping=False, compiling=False)
         explorer.jobs.run("search", work, self._finish, progress=self._note, failed=self._fail)
 
-    def _run_options(self, job: Job) -> dict[str, Any]:
+    def _options(self, job: Job) -> RunOptions:
         return {
             "cancel": job.cancel,
             "client": self.explorer.client,
@@ -87,123 +99,162 @@ class SearchState(param.Parameterized):
             "threads": max(1, (os.cpu_count() or 1) - 1),
         }
 
-    def _note(self, progress: Progress | None) -> None:
-        if progress is None:
+    def _note(self, news: Progress | Front | None) -> None:
+        if news is None:
             self.compiling = True
-            return
-        kept = self.trace if len(self.trace) < _LONGEST_TRACE else self.trace[::2]
-        self.trace = (*kept, progress)
+        elif isinstance(news, Front):
+            self._show_front(news)
+        else:
+            kept = self.trace if len(self.trace) < _LONGEST_TRACE else self.trace[::2]
+            self.trace = [*kept, news]
 
-    def _finish(self, answer: SearchResult) -> None:
-        self.explorer.result = answer
-        self.param.update(answer=answer, running=False)
+    def _show_front(self, front: Front) -> None:
+        if self.explorer.result not in front.results:
+            self.explorer.result = None
+        self.front = front
+
+    def _finish(self, found: SearchResult | Front) -> None:
+        if isinstance(found, Front):
+            self._show_front(found)
+        else:
+            self.answer = found
+            self.explorer.result = found
+        self.running = False
 
     def _fail(self, message: str) -> None:
         self.dismiss()
         self.explorer.tell(message)
 
-    def ask_again(self) -> None:
-        """Put the same question from where the visitor now is, within the present limits."""
-        if self.question is not None:
-            self.explorer.output = self.question.output
-            self.ask(self.question.goal, self.question.target)
+    def _follow_result(self, _: object) -> None:
+        explorer, found = self.explorer, self.explorer.result
+        if found is not None and found not in (*self.options, *(self.front or ())):
+            # One that was assigned from outside is shown as the answer to its own query.
+            self._forget()
+            self._put, self._row, self._visited = found.query, explorer.row, [found.start]
+            explorer.question = found.query
+            self.param.update(asked=found.query, answer=found)
+        explorer.jobs.drop("expectation")
+        self.expectation = ""
+        if found and found.point and not isinstance(found, Recommendation):
+            self.expectation = "" if explorer.model.data is None else None
+            explorer.jobs.run(
+                "expectation",
+                lambda _: expectation_sentence(found),
+                lambda sentence: self.param.update(expectation=sentence),
+            )
+
+    @property
+    def helpful_release(self) -> Constraints | None:
+        """The limits without the one that keeps a target out of reach, if there is such a one."""
+        blocker = self.answer and self.answer.blocker
+        if not (blocker and blocker.reaches):
+            return None
+        # A step from the model's description comes back by itself.
+        limits = blocker.limits.checked(self.explorer.model)
+        return None if limits == self.explorer.constraints else limits
 
     def release_blocker(self) -> None:
-        """Lift the limit that is most in the way of the target, and try again."""
-        if self.answer is not None and self.answer.blocker:
-            self.explorer.constraints = self.answer.blocker.limits
-            self.ask_again()
+        """Lift the limit that keeps the target out of reach, and try again."""
+        if limits := self.helpful_release:
+            self._ask_within(limits)
 
     def keep_unchanged(self, feature: str) -> None:
         """Lock a feature where the search started, and look for the best without it."""
-        if (asked := self.question) is not None:
-            locks = {**asked.limits.locked, feature: asked.start[feature]}
-            limits = replace(asked.limits, locked=locks)
+        if (asked := self.asked) is not None:
+            name = self.explorer.model.feature(feature).name
+            locks = {**asked.limits.locked, name: asked.start[name]}
+            self._ask_within(replace(asked.limits, locked=locks))
+
+    def _ask_within(self, limits: Constraints) -> None:
+        if self.asked is not None and not self.outdated:
             # The answer may have been applied since, and its other changes must not stick.
-            self.explorer.change(point=asked.start, constraints=limits, gesture=object())
+            self.explorer.change(point=self.asked.start, constraints=limits, gesture=object())
             self.ask_again()
 
     def cancel(self) -> None:
         """Stop searching, and keep the best that was found."""
         self.stopping = True
-        self.explorer.jobs.stop("search")
-        self.explorer.jobs.stop("variants")
+        for key in _JOBS:
+            self.explorer.jobs.stop(key)
 
     def dismiss(self) -> None:
-        """Forget the question and its answers."""
-        self.explorer.jobs.drop("search")
-        self.explorer.jobs.drop("variants")
-        self.param.update(
-            question=None, running=False, trace=(), answer=None, variety=None, variants=None
-        )
+        """Forget the answers."""
+        self._forget()
         self.explorer.result = None
 
-    def vary(self, variety: str | None) -> None:
+    def _forget(self) -> None:
+        for key in _JOBS:
+            self.explorer.jobs.drop(key)
+        self._put = None
+        nothing = dict.fromkeys(["asked", "answer", "front", "variety", "variants"])
+        self.param.update(nothing, running=False, trace=[])
+
+    def vary(self, variety: Variety | None) -> None:
         """Look for the best with "fewer" changes, or for "alternatives" to the answer."""
-        explorer, asked = self.explorer, self.question
+        explorer, found = self.explorer, self.answer
         explorer.jobs.drop("variants")
-        self.param.update(variety=variety, variants=None, stopping=False)
-        explorer.result = self.answer
-        if variety is None or self.answer is None:
+        if found is None:
             return
-        find: Callable[..., Any]
-        if variety == "fewer":
-            find = partial(
-                best_by_changes,
-                explorer.model,
-                asked.start,
-                asked.limits,
-                goal=asked.goal,
-                output=asked.output,
-            )
-        else:
-            find = partial(alternatives, explorer.model, self.answer)
+        explorer.result = found
+        self.param.update(variety=variety, variants=None, stopping=False)
+        if variety is None:
+            return
+
+        def work(job: Job) -> Variants:
+            variants = variants_of(found, variety, **self._options(job))
+            for other in variants.results:
+                told(other)
+            return variants
 
         def fail(message: str) -> None:
             self.variety = None
             explorer.tell(message)
 
-        explorer.jobs.run(
-            "variants",
-            lambda job: list(map(_ready_to_show, find(**self._run_options(job)))),
-            lambda found: self.param.update(variants=found),
-            failed=fail,
-        )
+        explorer.jobs.run("variants", work, lambda v: self.param.update(variants=v), failed=fail)
 
     @property
     def options(self) -> list[SearchResult]:
         """The answer among its variants, for the visitor to choose from."""
-        found = [self.answer, *(self.variants or ())]
-        if self.variety != "fewer":
-            return found
-        # Allowing one more change often does not help, which repeats a result.
-        by_count = {len(result.changes): result for result in reversed(found)}
-        return [by_count[count] for count in sorted(by_count) if count <= len(self.answer.changes)]
+        if self.answer is None:
+            return []
+        others = self.variants.results if self.variants else []
+        return [*others, self.answer] if self.variety == "fewer" else [self.answer, *others]
 
     @property
     def best_point(self) -> Point | None:
-        """The point on show: the result's, or the best so far of a search that still runs."""
+        """The result's point or, while the model is searched, the best so far if it will do."""
         if self.explorer.result is not None:
             return self.explorer.result.point
-        return self.trace[-1].point if self.trace else None
+        asked = self.asked
+        if asked is None or asked.basis == "data" or not self.trace:
+            return None
+        return self.trace[-1].point if meets_target(asked, self.trace[-1].prediction) else None
 
     @property
     def outdated(self) -> str | None:
-        """Why the answer no longer fits what is on the page, if it does not."""
-        if self.question.row != self.explorer.row:
+        """Why what was found no longer answers the page's query, if it does not."""
+        explorer, put, asked = self.explorer, self._put, self.asked
+        if put is None or asked is None:
+            return None
+        now = explorer.query
+        if put.output != now.output:
+            output = explorer.model.output_info[explorer.model.output_index(put.output)]
+            return f"This was found for {output.title}."
+        if self._row != explorer.row:
             return "This was found for another row."
-        if self.question.limits != self.explorer.constraints:
+        if put.limits != now.limits:
             return "The locks or limits have changed since."
+        if now.start not in self._visited and now.start != self.best_point:
+            return "The inputs have changed since."
+        if (put.prices, put.tolerances) != (now.prices, now.tolerances):
+            return "The prices or tolerances have changed since."
+        if replace(put, start=None, unlike=()) != replace(now, start=None):
+            return "The question has changed since."
         return None
 
     def apply(self) -> None:
-        """Move to `best_point`."""
-        if self.best_point is not None:
+        """Move to `best_point`, unless that would take back what the visitor has changed since."""
+        if (point := self.best_point) is not None and not self.outdated:
+            self._visited.append(point)
             # As a gesture, so that the cards stay put and their handles are seen to move.
-            self.explorer.change(point=self.best_point, gesture=object())
-
-
-def _ready_to_show(result: SearchResult) -> SearchResult:
-    """Work out a result's lazy parts now, off the page's thread."""
-    _ = result.leeway, result.realistic, result.start_prediction
-    return result
+            self.explorer.change(point=point, gesture=object())

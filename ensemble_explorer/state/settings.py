@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import param
@@ -9,6 +10,7 @@ import param
 from ..model.constraints import Constraints
 from ..model.ensemble import Model
 from ..model.features import Point
+from ..model.query import Query
 from ..model.scenarios import Scenario, checked_scenarios
 from ..support.errors import ConstraintError, DataError
 
@@ -51,6 +53,13 @@ def constraints(model: Model, given: Any) -> Constraints:
     if not isinstance(limits := given or Constraints(), Constraints):
         raise ConstraintError(f"Give limits as ee.Constraints(...), not {given!r}.")
     return limits.checked(model)
+
+
+def question(_: Model, given: Any) -> Query:
+    if not isinstance(given, Query):
+        raise ConstraintError(f"Give the question as ee.Query(...), not {given!r}.")
+    # The state has a parameter of its own for each of these.
+    return replace(given, output=None, limits=Constraints(), start=None, costs=None, unlike=())
 
 
 def features(model: Model, names: Names) -> frozenset[str]:

@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple
 from ..advice.spread import Spread
 from ..model.constraints import Range
 from ..model.ensemble import Model
+from ..model.expressions import Category
 from ..model.features import Feature, Value, is_missing
 from ..model.outputs import Output
 from ..model.query import Query, formula_of, split_title
 from ..search.leeway import Leeway
+from ..search.progress import Progress
 from ..search.results import SearchResult
 from ..support.markup import h, notebook_html, text_table
 from ..support.numbers import format_number
@@ -41,6 +43,12 @@ class ChangeRow(NamedTuple):
 def amount(value: float) -> str:
     """A price or a formula's value, whose unit only the user knows."""
     return f"{value:,.2f}".removesuffix(".00") if 1 <= abs(value) < 1e15 else format_number(value)
+
+
+def capitalised(text: str) -> str:
+    """A title such as "cost" at the start of a line. One such as "pH" stays as it is."""
+    first, space, rest = text.partition(" ")
+    return f"{first.capitalize()}{space}{rest}" if first.isalpha() and first.islower() else text
 
 
 def exact_text(feature: Feature, value: Value, *, unit: bool = True) -> str:
@@ -79,7 +87,22 @@ def subject(model: Model, formula: str) -> str:
     (term, weight), *others = expression.weights.items()
     if others or weight != 1 or expression.constant or not isinstance(term, str):
         return formula if len(formula) <= _LONGEST_SUBJECT else "formula value"
-    return model.feature(term).title if term in model.names else _quantity(_output(model, term))
+    return model.feature(term).title if term in model.names else quantity(_output(model, term))
+
+
+def formula_text(model: Model, formula: str) -> str:
+    """A formula without its own title, in those of its inputs: "0.11 × Cement − 2 × Water"."""
+    expression, text = formula_of(formula, model), ""
+    for term, weight in (*expression.weights.items(), (None, expression.constant)):
+        if isinstance(term, Category):
+            feature = model.feature(term.feature)
+            name = f" if {feature.title} is {feature.format(term.label)}"
+        elif term is not None:
+            title = model.feature(term).title if term in model.names else subject(model, term)
+            name = f" × {title}"
+        size = f"{format_number(abs(weight), 10)}{'' if term is None else name}"
+        text += f" {'−' if weight < 0 else '+'} {size.removeprefix('1 × ')}" if weight else ""
+    return text.removeprefix(" +").strip()
 
 
 def value_text(model: Model, formula: str, value: float) -> str:
@@ -104,7 +127,8 @@ def _output(model: Model, name: object) -> Output:
     return model.output_info[model.output_index(name)]
 
 
-def _quantity(output: Output) -> str:
+def quantity(output: Output) -> str:
+    """What an output's number is, within a sentence."""
     return f"chance of {output.title}" if output.probability else output.title
 
 
@@ -113,7 +137,7 @@ def question(model: Model, query: Query) -> str:
     output, own = _output(model, query.output), query.objective or str(query.output)
     bounds = [(output, (query.at_least, query.at_most))] if query.has_target else []
     bounds += [(_output(model, name), ends) for name, ends in query.limits.outputs.items()]
-    demands = " and ".join(f"{_quantity(one)} is {bounds_text(one, ends)}" for one, ends in bounds)
+    demands = " and ".join(f"{quantity(one)} is {bounds_text(one, ends)}" for one, ends in bounds)
     wanted = f"the {_EXTREMES[query.goal]} {subject(model, own)}"
     if query.against:
         other, goal = query.against
@@ -121,7 +145,40 @@ def question(model: Model, query: Query) -> str:
     elif query.minimises_change:
         wanted = "the cheapest changes" if query.prices else "the fewest changes"
     text = f"Find {wanted} such that {demands}" if demands else f"Find {wanted}"
+    if (most := query.limits.max_changes) is not None:
+        text += f", with at most {_changes(most)}"
     return f"{text}, even when inputs are off by their tolerances" if query.tolerances else text
+
+
+def _changes(count: int) -> str:
+    return "1 change" if count == 1 else f"{count} changes"
+
+
+def meets_target(query: Query, prediction: float) -> bool:
+    """Whether a prediction is where a query wants it; any is, without a target."""
+    low, high = query.at_least, query.at_most
+    return (low is None or prediction >= low) and (high is None or prediction <= high)
+
+
+def progress_sentence(model: Model, query: Query, now: Progress | None) -> str:
+    """How a search stands while it runs."""
+    if query.against:
+        return "Finding one point after another."
+    if query.basis == "data":
+        if now is None or now.point is None:
+            return "Learning from the real rows. Only the first question has to wait for this."
+        return "Looking for the setting that the real rows support best."
+    if now is None or now.point is None:
+        return "Looking for a setting that reaches the target." if query.has_target else "Starting."
+    if not meets_target(query, now.prediction):
+        closest = _output(model, query.output).format(now.prediction)
+        return f"The target is not reached. The closest so far is {closest}."
+    if query.minimises_change:
+        return "The target is reached. Checking whether less will do."
+    best = f"Best so far: {objective_text(model, query, now.objective)}."
+    if not math.isfinite(now.bound):
+        return f"{best} How much better is possible is not known yet."
+    return f"{best} Nothing can beat {objective_text(model, query, now.bound)}."
 
 
 def verdict(found: SearchResult) -> Verdict:
@@ -188,6 +245,8 @@ def _about_optimum(found: SearchResult) -> list[str]:
     is_guarantee = query.tolerances and (not query.objective or query.names_outputs(model))
     what += " that holds throughout the tolerances" if is_guarantee else ""
     among = "among the really different settings" if found.is_alternative else "within the limits"
+    if (most := query.limits.max_changes) is not None:
+        among += f", with at most {_changes(most)}"
     if found.status == "optimal":
         said = [f"{value} is proved to be the {extreme} {what} {among}."]
     else:
@@ -195,8 +254,7 @@ def _about_optimum(found: SearchResult) -> list[str]:
         if math.isfinite(found.bound):
             said.append(f"Nothing can be {extreme[:-3]}er than {bound}.")
     if query.objective:
-        quantity = _quantity(found.output_info)
-        said.append(f"There the model puts {quantity} at {_prediction(found)}.")
+        said.append(f"There the model puts {quantity(found.output_info)} at {_prediction(found)}.")
     elif is_guarantee:
         said.append(f"Set exactly, it gives {found.output_info.format(found.prediction)}.")
     return said + ([f"The changes cost {amount(found.cost)}."] if found.cost else [])
@@ -226,7 +284,9 @@ def _about_target(found: SearchResult) -> list[str]:
 
 def _about_miss(found: SearchResult) -> list[str]:
     show, blocker = found.output_info.format, found.blocker
-    said = [f"The target of {_wanted(found)} is proved to be out of reach within the limits."]
+    most = found.limits.max_changes
+    few = "" if most is None else f", with at most {_changes(most)}"
+    said = [f"The target of {_wanted(found)} is proved to be out of reach within the limits{few}."]
     if found.point:
         closest = "possible" if found.bound == found.objective else "found"
         sure = " that holds throughout the tolerances" if found.query.tolerances else ""

@@ -3,7 +3,16 @@
 from ..advice.trade_offs import Front
 from ..support.markup import h, notebook_html, text_table
 from .recommendations import expectation
-from .searches import exact_text, subject, value_text
+from .searches import Verdict, capitalised, exact_text, subject, value_text
+
+
+def verdict(front: Front) -> Verdict:
+    """A few words on how sure and how whole a front is."""
+    if not front:
+        return Verdict("No trade-off found", "warn")
+    if front.status != "optimal":
+        return Verdict("Stopped early", "plain")
+    return Verdict("Recommended" if front.query.basis == "data" else "Proved for the model", "good")
 
 
 def sentences(front: Front) -> list[str]:
@@ -47,13 +56,14 @@ def front_table(front: Front, most: int | None = None) -> list[list[str]]:
         for feature in model.features
         if any(change.feature == feature.name for found in front for change in found.changes)
     ]
-    header = [*(subject(model, formula) for formula in front.goals), *(f.title for f in features)]
+    header = [capitalised(subject(model, formula)) for formula in front.goals]
+    header += [feature.title for feature in features]
     rows = [
         [*_values(front, front.values[i]), *(exact_text(f, points[i][f.name]) for f in features)]
         for i in places
     ]
     if front.query.basis == "data":
-        header.insert(2, "Really")
+        header.insert(2, "Real outcome")
         for row, found in zip(rows, (front[place] for place in places), strict=True):
             row.insert(2, expectation(found.output_info, found.expected) if found.expected else "")
     return [header, *rows]

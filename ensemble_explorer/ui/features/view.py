@@ -105,7 +105,14 @@ class FeatureView(View):
 
     @param.depends(
         *("state.point", "state.constraints", "state.hidden", "state.output", "state.compared"),
-        *("state.costs", "state.row", "state.realism", "state.result", "options.param"),
+        *(
+            "state.costs",
+            "state.row",
+            "state.realism",
+            "state.result",
+            "state.question",
+            "options.param",
+        ),
     )
     def _draw(self, viewport: Viewport) -> Drawing:
         state, options = self.state, self.options

@@ -10,17 +10,18 @@ from typing import Any
 import param
 
 from ...model import scenario_files
+from ...model.query import Goal
 from ...model.scenarios import (
     MAX_NAME_LENGTH,
-    Goal,
     Scenario,
     compare_scenarios,
     fitted,
     pick,
     unused_name,
 )
+from ...report.cases import row_name
 from ...report.comparison import COMPARISON_CSS, Column, column_of, comparison, differing_rows
-from ...report.document import report_text, row_name
+from ...report.document import report_text
 from ...search.results import SearchResult
 from ...state.explorer import ExplorerState
 from ...state.jobs import Job
@@ -45,6 +46,12 @@ _ADVICE = {
 }
 
 
+def _aimed(scenario: Scenario, goal: Goal) -> Scenario:
+    """A scenario that asks for the highest or lowest prediction, whatever it asked before."""
+    plain = replace(scenario.query, objective=None, at_least=None, at_most=None, against=None)
+    return replace(scenario, query=replace(plain, goal=goal, costs=None))
+
+
 def _runs_between(result: SearchResult, kept: Sequence[Scenario]) -> bool:
     """Whether it only leads from a kept best case to a kept worst, which is no advice."""
     return any(one.point == result.point for one in kept) and any(
@@ -64,6 +71,7 @@ class ScenarioView(View):
     """
 
     advice = param.Selector[str](objects=list(_ADVICE), doc="What the report advises on.")
+    title = param.String("", doc="The report's; by default the model's name.")
     only_differences = param.Boolean(False, doc="Whether inputs that never differ are left out.")
 
     css = COMPARISON_CSS + beside(__file__, "scenarios.css")
@@ -73,7 +81,7 @@ class ScenarioView(View):
     def __init__(self, state: ExplorerState, **params: Any) -> None:
         params.setdefault("only_differences", len(state.model.features) > _FEW_FEATURES)
         super().__init__(state, **params)
-        state.remember("scenarios", self, "advice", "only_differences")
+        state.remember("scenarios", self, "advice", "title", "only_differences")
 
     def build(self) -> FileSurface:
         return self.surface(self.render, FileSurface, sizing_mode="stretch_both")
@@ -87,6 +95,7 @@ class ScenarioView(View):
             "remove": state.remove,
             "differences": lambda only: self.param.update(only_differences=only),
             "advice": lambda advice: self.param.update(advice=advice),
+            "title": lambda title: self.param.update(title=title),
             "json": self._download_json,
             "csv": self._download_csv,
             "load": self._load,
@@ -94,17 +103,9 @@ class ScenarioView(View):
             "cancel": lambda: state.jobs.drop("report"),
         }
 
-    @property
-    def _goal(self) -> Goal:
-        """The chosen direction of advice or, until one is chosen, the last one that was used."""
-        if self.advice == "max" or self.advice == "min":
-            return self.advice
-        last = self.state.result or next(reversed(self.state.scenarios), None)
-        return last.goal if last else "max"
-
     def keep(self, name: str = "") -> None:
-        """Keep the current point, locks and limits. A name that is taken gets a number."""
-        self.state.keep(name, self._goal)
+        """Keep the current point, question and limits. A name that is taken gets a number."""
+        self.state.keep(name)
 
     def _rename(self, old: str, new: str) -> None:
         renamed = replace(pick(self.state.scenarios, old), name=str(new).strip())
@@ -113,8 +114,8 @@ class ScenarioView(View):
     def _everything(self) -> list[Scenario]:
         """The kept scenarios, with the current one unless it is among them."""
         kept = list(self.state.scenarios)
-        now = self.state.as_scenario(self.state.unused_name("Now"), self._goal)
-        is_kept = any((one.point, one.limits) == (now.point, now.limits) for one in kept)
+        now = self.state.as_scenario(self.state.unused_name("Now"))
+        is_kept = any((one.point, one.query) == (now.point, now.query) for one in kept)
         return kept if is_kept else [*kept, now]
 
     def _download(self, ending: str, kind: str, text: str) -> None:
@@ -151,14 +152,15 @@ class ScenarioView(View):
             )
 
     def _start_report(self) -> None:
-        state, advice, result = self.state, self.advice, self.state.result
+        state, advice, search = self.state, self.advice, self.state.search
+        result, front = (None, None) if search.outdated else (state.result, search.front)
         scenarios = self._everything()
-        if result and result.point == state.point and scenarios[-1] not in state.scenarios:
-            scenarios.pop()  # An answer that was applied is told from where it started.
+        if (result or front is not None) and scenarios[-1] not in state.scenarios:
+            scenarios.pop()  # The answer stands for it, told from where it started.
         elif scenarios[-1] not in state.scenarios and (row := row_name(state.model, state.point)):
             scenarios[-1] = replace(scenarios[-1], name=self.state.unused_name(row))
-        if advice in ("max", "min"):
-            scenarios = [replace(scenario, goal=self._goal) for scenario in scenarios]
+        if advice == "max" or advice == "min":
+            scenarios = [_aimed(scenario, advice) for scenario in scenarios]
         elif advice and result and _runs_between(result, state.scenarios):
             result = None
 
@@ -166,7 +168,8 @@ class ScenarioView(View):
             return report_text(
                 state.model,
                 scenarios,
-                results=[result] if result else [],
+                results=[one for one in (front, result) if one is not None],
+                title=self.title.strip() or None,
                 advise=bool(advice),
                 time_limit=min(_SEARCH_SECONDS, state.jobs.time_limit / max(len(scenarios), 1)),
                 client=state.client,
@@ -185,7 +188,7 @@ class ScenarioView(View):
         state.jobs.run("report", work, finish, failed=fail)
 
     @param.depends(
-        *("state.point", "state.constraints", "state.output", "state.scenarios"),
+        *("state.point", "state.constraints", "state.output", "state.scenarios", "state.question"),
         *("advice", "only_differences"),
     )
     def render(self) -> Node:
@@ -222,6 +225,14 @@ class ScenarioView(View):
             ]
         else:
             report = [
+                h(
+                    "input",
+                    value=self.title,
+                    placeholder="Title of the report",
+                    aria_label="Title of the report",
+                    maxlength=MAX_NAME_LENGTH,
+                    on_change=("title",),
+                ),
                 select("Advice in the report", _ADVICE.items(), self.advice, on_change=("advice",)),
                 h("button", icon("download"), "Report", on_click=("report",), key="report"),
             ]

@@ -3,15 +3,18 @@
 from functools import partial
 from typing import Any
 
+import pandas as pd
+
 from ...state.explorer import ExplorerState
 from ...support.errors import ConstraintError
 from ...support.icons import icon
 from ...support.markup import Node, h
+from ...wording.limits import bounds_text, free_text, settings
 from ...wording.phrases import counted, limit_phrases, mostly_locked
 from ...wording.typed import read_formula, read_number, read_prediction, typed, typed_prediction
-from ..toolkit.elements import icon_button
+from ..toolkit.elements import checkbox, icon_button
 from ..toolkit.surface import Actions
-from . import limits
+from . import amounts, limits
 
 
 def chips(state: ExplorerState) -> Node:
@@ -30,6 +33,14 @@ def chips(state: ExplorerState) -> Node:
             phrases.append(f"effort ×{typed(state.costs[feature.name])}")
         if phrases:
             items.append(_chip("limit", feature.title, ", ".join(phrases), ("clear", index)))
+    if constraints.free is not None:
+        items.append(_chip("lock", "", free_text(model, constraints), ("free_all",)))
+    for kind, phrases in settings(model, amounts.in_force(state)).items():
+        words = ", ".join(phrases) if len(phrases) < 2 else counted(len(phrases), "input")
+        items.append(_chip("limit", kind, words, ("clear_amounts", kind), "; ".join(phrases)))
+    if constraints.lifted:
+        lifted = f"{counted(len(constraints.lifted), 'law')} lifted"
+        items.append(_chip("unlock", "", lifted, ("obey_all",)))
     items += [_chip("limit", "", text, ("unrelate", text)) for text in constraints.relations]
     if constraints.max_changes is not None:
         most = f"At most {counted(constraints.max_changes, 'change')}"
@@ -37,12 +48,7 @@ def chips(state: ExplorerState) -> Node:
     for name, ends in constraints.outputs.items():
         index = model.output_index(name)
         output = model.output_info[index]
-        bounds = [
-            f"{word} {output.format(end)}"
-            for word, end in zip(("at least", "at most"), ends, strict=True)
-            if end is not None
-        ]
-        items.append(_chip("limit", output.quantity, ", ".join(bounds), ("unbound", index)))
+        items.append(_chip("limit", output.quantity, bounds_text(output, ends), ("unbound", index)))
     if not items:
         return h("p.muted.small", "Lock or limit any input on its chart.")
     return h("ul.chips", items, aria_label="Locks and limits")
@@ -56,7 +62,7 @@ def lock_switch(state: ExplorerState) -> Node:
     return h("button.link.small", label, on_click=("lock_all", not undoing))
 
 
-def _chip(picture: str, subject: str, words: str, action: tuple[Any, ...]) -> Node:
+def _chip(picture: str, subject: str, words: str, action: tuple[Any, ...], hint: str = "") -> Node:
     text = f"{subject}: {words}" if subject else words
     remove = icon_button("close", f"Remove {text}", on_click=("lift", text, *action))
     return h(
@@ -65,17 +71,15 @@ def _chip(picture: str, subject: str, words: str, action: tuple[Any, ...]) -> No
         subject and h("span.clip", subject),
         h("b.clip", words),
         remove,
-        title=text,
+        title=hint or text,
     )
 
 
-def more_limits(state: ExplorerState) -> Node:
+def general(state: ExplorerState) -> list[Any]:
     """The fields for a number of changes, relations and bounds on other outputs."""
     model, constraints = state.model, state.constraints
     numeric = [feature.title for feature in model.features if not feature.levels]
-    orderings = state.realism.ordering_sentences() if state.realism else []
-    return h(
-        ".stack.more",
+    return [
         h(
             "label.row",
             "Change at most",
@@ -113,12 +117,22 @@ def more_limits(state: ExplorerState) -> Node:
             h("h3", "Keep other predictions within"),
             (_bounds(state, i) for i in range(len(model.outputs)) if i != state.output_index),
         ],
-        bool(orderings)
-        and [
-            h("h3", "Staying realistic keeps these"),
-            h("ul.muted.small.names", (h("li", text) for text in orderings), tabindex=0),
-        ],
+    ]
+
+
+def laws(state: ExplorerState, found: pd.DataFrame | None) -> list[Any]:
+    """The laws in the data, as `laws_of` gives them, each with a tick that lifts it."""
+    if found is None:
+        return [h("p.muted.small", "Looking for them in the real rows…", role="status")]
+    hint = "The real rows always obey these, and so does advice. Untick one to lift it."
+    ticks = (
+        h("li", checkbox(text, name not in state.constraints.lifted, on_change=("obey", name)))
+        for name, text in zip(found["name"], found["sentence"], strict=True)
     )
+    return [
+        h("p.muted.small", hint if len(found) else "No law was found in the real rows."),
+        h("ul.stack.small", ticks, aria_label="Laws in the data"),
+    ]
 
 
 def _bounds(state: ExplorerState, index: int) -> Node:
@@ -139,7 +153,7 @@ def _bounds(state: ExplorerState, index: int) -> Node:
 
 
 def actions(state: ExplorerState) -> Actions:
-    """What `chips`, `lock_switch` and `more_limits` do."""
+    """What the chips and the fields of the limits do."""
 
     def relate(fields: dict[str, str]) -> None:
         if (
@@ -165,11 +179,16 @@ def actions(state: ExplorerState) -> Actions:
         ends = state.constraints.outputs.get(output.name, (None, None))
         set_bounds(index, limits.with_end(ends, end, read_prediction(output, text)))
 
+    def obey(name: str, obeyed: bool) -> None:
+        state.constrain(lifted=limits.toggled(state.constraints.lifted, str(name), not obeyed))
+
     def lift(words: str, action: str, *arguments: Any) -> None:
-        before = state.constraints, state.costs
+        before = state.constraints, state.costs, state.question
         edits[action](*arguments)
-        if before != (state.constraints, state.costs):
+        if before != (state.constraints, state.costs, state.question):
             state.tell(f"Removed “{words}”.", offer_undo=True)
+        else:
+            state.tell(f"“{words}” is part of the model; More limits can replace it.")
 
     edits: Actions = {
         "unlock": lambda index: state.lock(state.model.names[index], False),
@@ -181,5 +200,9 @@ def actions(state: ExplorerState) -> Actions:
         "bound": bound,
         "unbound": lambda index: set_bounds(index, [None, None]),
         "realistic": lambda wanted: state.constrain(realistic=bool(wanted)),
+        "free_all": lambda: state.constrain(free=None),
+        "obey": obey,
+        "obey_all": lambda: state.constrain(lifted=()),
+        **amounts.actions(state),
     }
     return {**edits, "lift": lift}

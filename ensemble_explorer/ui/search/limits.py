@@ -198,7 +198,8 @@ def _without(entries: Any, name: str) -> dict[str, Any]:
     return {key: value for key, value in entries.items() if key != name}
 
 
-def _toggled(names: Collection[str], name: str, present: bool) -> list[str]:
+def toggled(names: Collection[str], name: str, present: bool) -> list[str]:
+    """Names with one of them put in or left out."""
     return [other for other in names if other != name] + [name] * present
 
 
@@ -249,14 +250,14 @@ def _allow_only(state: ExplorerState, index: int, place: int) -> None:
 def _set_direction(state: ExplorerState, index: int, direction: str) -> None:
     name, limits = state.model.names[index], state.constraints
     state.constrain(
-        rise_only=_toggled(limits.rise_only, name, direction == "rise"),
-        fall_only=_toggled(limits.fall_only, name, direction == "fall"),
+        rise_only=toggled(limits.rise_only, name, direction == "rise"),
+        fall_only=toggled(limits.fall_only, name, direction == "fall"),
     )
 
 
 def _allow_missing(state: ExplorerState, index: int, allow: bool) -> None:
     name = state.model.names[index]
-    state.constrain(allow_missing=_toggled(state.constraints.allow_missing, name, allow))
+    state.constrain(allow_missing=toggled(state.constraints.allow_missing, name, allow))
 
 
 def _set_cost(state: ExplorerState, index: int, text: str) -> None:
@@ -271,8 +272,8 @@ def clear(state: ExplorerState, index: int) -> None:
         limits,
         ranges=_without(limits.ranges, name),
         levels=_without(limits.levels, name),
-        rise_only=_toggled(limits.rise_only, name, False),
-        fall_only=_toggled(limits.fall_only, name, False),
-        allow_missing=_toggled(limits.allow_missing, name, False),
+        rise_only=toggled(limits.rise_only, name, False),
+        fall_only=toggled(limits.fall_only, name, False),
+        allow_missing=toggled(limits.allow_missing, name, False),
     )
     state.change(constraints=cleared, costs=_without(state.costs, name))

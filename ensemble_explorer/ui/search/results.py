@@ -1,99 +1,110 @@
-"""What a search has found, while it runs and when it is done."""
+"""What a search has found, while it runs and when it is done. The words come from wording/."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...model.features import Point
-from ...model.outputs import Output
-from ...search.leeway import Leeway
+from ...advice.trade_offs import Front
+from ...model.query import Query
+from ...plots.trade_offs import front_figure
+from ...report.advice import badge, figures
 from ...search.progress import Progress
-from ...search.results import Blocker, SearchResult
-from ...state.changes import changed_features
+from ...search.results import SearchResult
 from ...state.search import SearchState
 from ...support.icons import icon
 from ...support.markup import Node, h
-from ...wording.phrases import counted, difference, has_room
+from ...wording import trade_offs
+from ...wording.phrases import counted
+from ...wording.results import Row, Told, told, told_on_front
+from ...wording.searches import Verdict, progress_sentence, question
 from ..toolkit.elements import icon_button
 
+FRONT_WIDTH, FRONT_HEIGHT = 240, 130
+
+_BASES = {"data": "Recommended", "model": "The model's best"}
 _VARIETIES = {"fewer": "Fewer changes", "alternatives": "Alternatives"}
 
 
-def result_card(search: SearchState) -> Node | None:
-    """The card under the search buttons."""
-    asked, state = search.question, search.explorer
-    if asked is None:
-        return None
-    output = state.model.output_info[state.model.output_index(asked.output)]
-    if asked.target is None:
-        subject = f"chance of {output.title}" if output.probability else output.title
-        title = f"{'Highest' if asked.goal == 'max' else 'Lowest'} {subject}"
-    else:
-        side = "at least" if asked.goal == "max" else "at most"
-        title = f"Reach {side} {output.format(asked.target)}"
-    finished = not search.running and state.result is not None
+def card(title: str, *content: Any, stage: Any = "") -> Node:
+    """The card under the search's buttons. It scrolls into view at each new ``stage``."""
+    close = icon_button("close", "Dismiss the result", on_click=("dismiss",))
     return h(
         "section.sheet.panel.result",
-        h(
-            ".row",
-            h("h2.grow.clip", title, title=title),
-            icon_button("close", "Dismiss the result", on_click=("dismiss",)),
-        ),
-        _finished(search, output) if finished else _running(search, output),
+        h(".row", h("h2.grow", title), close, key="title"),
+        content,
         aria_label="Result",
-        data_reveal=f"{title} {finished}",
+        data_reveal=f"{title} {stage}",
         key="result",
     )
 
 
-def _running(search: SearchState, output: Output) -> list[Any]:
-    now = search.trace[-1] if search.trace else None
-    found = now is not None and now.point is not None
-    words = "Looking for a first answer."
-    if now and found and search.question.target is not None:
-        words = "Best so far. Checking whether a smaller change will do."
-    elif now and found:
-        words = f"Best so far. {_room_left(output, now.prediction, now.bound)}"
-    if search.compiling and not (now and math.isfinite(now.bound)):
-        words = "The first search on this machine is being compiled, which takes some seconds."
+def result_card(search: SearchState, asked: Query) -> Node:
+    """All that is known of the answer to a query."""
+    model, found = search.explorer.model, search.explorer.result
+    is_variant = found is not None and not asked.against
+    title = told(found).question if found and is_variant else question(model, asked)
+    if outdated := search.outdated:
+        return card(title, _outdated(search, outdated), stage=search.running)
+    content: list[Any] = [model.data is not None and _bases(asked)]
+    if search.running:
+        content += _running(search, asked)
+    if search.front is not None:
+        content += _front(search, search.front)
+    elif found is not None:
+        content += _answer(search, found)
+    return card(title, content, stage=search.running)
+
+
+def _outdated(search: SearchState, reason: str) -> list[Any]:
+    """Neither figures nor a verdict: they would be read as true of the page as it is now."""
+    status = badge(Verdict("Out of date", "warn"))
     return [
-        now and found and _headline(search, output, now.prediction, None),
-        h(
-            ".row",
-            h(
-                "span.badge",
-                h("i.spinner"),
-                f"Searching… {now.seconds:.0f} s" if now else "Searching…",
-            ),
-            h(".grow"),
-            _cancel_button(search),
-            key="running",
-        ),
-        h("p.muted.small", words),
-        search.question.target is None and _convergence(search.trace, output),
-        now and now.point and _changes(search, now.point, {}, lockable=False),
+        h(".row.wrap", status, h("span.muted.small", reason), role="status", key="status"),
+        h(".row", h("button", "Search again", on_click=("again",)), key="again"),
+        search.running and _waiting(search, "Still searching…"),
     ]
 
 
-def _cancel_button(search: SearchState) -> Node:
+def _bases(asked: Query) -> Node:
+    buttons = (
+        h("button.grow", label, aria_pressed=basis == asked.basis, on_click=("basis", basis))
+        for basis, label in _BASES.items()
+    )
+    return h(".choices", buttons, role="group", aria_label="What to go by", key="bases")
+
+
+def _waiting(search: SearchState, words: str, *more: Any) -> Node:
     label = "Stopping…" if search.stopping else "Cancel"
-    return h("button", label, disabled=search.stopping, on_click=("cancel",))
+    cancel = h("button", label, disabled=search.stopping, on_click=("cancel",), key="cancel")
+    return h(".row", h("span.badge", h("i.spinner"), words), h(".grow"), more, cancel, key="wait")
 
 
-def _room_left(output: Output, prediction: float, bound: float) -> str:
-    if not math.isfinite(bound):
-        return "How much better is possible is not known yet."
-    gap = abs(bound - prediction)
-    size = f"{100 * gap:.2g} points" if output.probability else output.format(gap)
-    return f"Nothing can beat {output.format(bound)}: a gap of {size}."
+def _running(search: SearchState, asked: Query) -> list[Any]:
+    now = search.trace[-1] if search.trace else None
+    words = progress_sentence(search.explorer.model, asked, now)
+    if search.compiling and not (now and math.isfinite(now.bound)):
+        words = "The first search on this machine is being compiled, which takes some seconds."
+    status = f"Searching… {now.seconds:.0f} s" if now else "Searching…"
+    can_apply = not asked.against and search.best_point is not None
+    return [
+        _waiting(search, status, can_apply and _apply_button(search)),
+        h("p.muted.small", words),
+        _convergence(search.trace),
+    ]
 
 
-def _convergence(trace: Sequence[Progress], output: Output) -> Node | None:
+def _apply_button(search: SearchState) -> Node:
+    applied = search.best_point == search.explorer.point
+    label = [icon("check"), "Applied"] if applied else "Apply"
+    return h("button.primary.apply", label, disabled=applied, on_click=("apply",), key="apply")
+
+
+def _convergence(trace: Sequence[Progress]) -> Node | None:
     """The best value and the bound closing in on each other."""
-    known = [step for step in trace if math.isfinite(step.prediction + step.bound)]
+    known = [step for step in trace if math.isfinite(step.objective + step.bound)]
     if len(known) < 2 or known[-1].seconds <= known[0].seconds:
         return None
-    values = [value for step in known for value in (step.prediction, step.bound)]
+    values = [value for step in known for value in (step.objective, step.bound)]
     low, span = min(values), max(values) - min(values) or 1
     start, duration = known[0].seconds, known[-1].seconds - known[0].seconds
 
@@ -102,7 +113,7 @@ def _convergence(trace: Sequence[Progress], output: Output) -> Node | None:
         ys = (58 - (getattr(step, name) - low) / span * 56 for step in known)
         return [f"{x:.0f},{y:.1f}" for x, y in zip(xs, ys, strict=True)]
 
-    best, bound = line("prediction"), line("bound")
+    best, bound = line("objective"), line("bound")
     return h(
         "figure.convergence",
         h(
@@ -119,147 +130,64 @@ def _convergence(trace: Sequence[Progress], output: Output) -> Node | None:
     )
 
 
-def _finished(search: SearchState, output: Output) -> list[Any]:
-    result = search.explorer.result
-    badge, words = _verdict(search, result, output)
-    if outdated := search.outdated:
-        badge = h("span.badge.warn", icon("warning"), "Out of date")
-        words = outdated
+def _answer(search: SearchState, found: SearchResult) -> list[Any]:
+    words, is_first = told(found), found is search.answer
+    was_stopped = found.status in ("time_limit", "cancelled")
+    release = h("button", "Release it and try again", on_click=("release",))
+    # The switch above says so already.
+    shows_verdict = words.verdict.text != _BASES["data"]
     return [
-        result.point and _headline(search, output, result.prediction, result.start_prediction),
-        h(
-            ".row.wrap",
-            badge,
-            outdated and h("button.link.small", "Search again", on_click=("again",)),
-            result.realistic is False
-            and h("span.badge.warn", icon("warning"), "Unlike the real data"),
-            role="status",
-        ),
-        h("p.muted.small", words),
-        result.beyond_outcomes
-        and h("p.advice", "No real row has an outcome this extreme, so treat it with care."),
-        result.cohort and h("p.muted.small", result.cohort.sentence),
-        result.point and _other_outputs(search, result.point),
-        result.blocker and not outdated and _blocker(result.blocker, output),
-        result.status != "optimal"
-        and search.question.target is None
-        and result is search.answer
-        and _convergence(search.trace, output),
-        result.point and search.answer.changes and _variants(search, output),
-        result.point and _changes(search, result.point, result.leeway, lockable=not outdated),
+        _headline(search, words),
+        shows_verdict and h(".row", badge(words.verdict), role="status", key="status"),
+        _remarks(search, words),
+        is_first and search.helpful_release and h(".row", release, key="release"),
+        is_first and was_stopped and not found.query.has_target and _convergence(search.trace),
+        _changes(words.rows, lockable=[row.name not in found.limits.locked for row in words.rows]),
+        _variants(search),
     ]
 
 
-def _other_outputs(search: SearchState, point: Point) -> list[Node]:
-    """What the result does to the outputs that are bounded or charted beside the searched one."""
-    state, asked = search.explorer, search.question
-    wanted = (state.compared | asked.limits.outputs.keys()) - {asked.output}
-    if not wanted:
-        return []
-    before, after = state.model.predict([asked.start, point])
+def _headline(search: SearchState, words: Told) -> Node | None:
+    if not words.figures:
+        return None
+    button = bool(words.rows) and _apply_button(search)
+    return h(".row.headline", h(".grow", figures(words), role="status"), button, key="headline")
+
+
+def _remarks(search: SearchState, words: Told) -> list[Any]:
+    checking = "Checking this against the real outcomes…"
+    expectation = checking if search.expectation is None else search.expectation
     return [
-        h(
-            ".row",
-            h("span.grow.clip", output.quantity),
-            h("b", output.format(after[index])),
-            difference(output, before[index], after[index]),
-        )
-        for index, output in enumerate(state.model.output_info)
-        if output.name in wanted
+        bool(expectation) and h("p.expectation", expectation, key="expectation"),
+        bool(words.sentences) and h("p.muted.small", " ".join(words.sentences), key="sentences"),
+        bool(words.cautions) and h("p.advice", " ".join(words.cautions), key="cautions"),
     ]
 
 
-def _blocker(blocker: Blocker, output: Output) -> Node:
-    best = output.format(blocker.prediction)
-    return h(
-        "p.advice",
-        f"Releasing {blocker.text} would help most, reaching {best}. ",
-        h("button.link", "Release it and try again", on_click=("release",)),
-    )
-
-
-def _verdict(search: SearchState, result: SearchResult, output: Output) -> tuple[Node, str]:
-    reaching = result.target is not None
-    if result.is_alternative:
-        return h(
-            "span.badge", "Alternative"
-        ), "The best of the settings that really differ from those above."
-    if result.status == "optimal":
-        proven = h(
-            "span.badge.good",
-            icon("check"),
-            "Proven smallest change" if reaching else "Proven best",
-        )
-        if reaching:
-            return proven, "No smaller change within your limits reaches the target."
-        if result is not search.answer:
-            return proven, "Nothing does better with so few changes."
-        return proven, "Nothing within your limits does better."
-    if result.status == "infeasible":
-        words = "No setting within your limits reaches the target. This is the closest found."
-        return h("span.badge.warn", icon("warning"), "Out of reach"), words
-    badge = h("span.badge", "Cancelled" if result.status == "cancelled" else "Time ran out")
-    if result.point is None:
-        return badge, "Nothing within your limits was found in that time."
-    if reaching:
-        return badge, "The best found; a smaller change may exist."
-    return badge, f"The best found. {_room_left(output, result.prediction, result.bound)}"
-
-
-def _headline(search: SearchState, output: Output, prediction: float, start: float | None) -> Node:
-    applied = search.best_point == search.explorer.point
-    return h(
-        ".row.headline",
-        h(
-            ".grow",
-            h("b.found", output.format(prediction)),
-            start is not None and difference(output, start, prediction),
-        ),
-        h(
-            "button.primary",
-            [icon("check"), "Applied"] if applied else "Apply",
-            disabled=applied,
-            on_click=("apply",),
-        ),
-        key="headline",
-    )
-
-
-def _changes(
-    search: SearchState, point: Point, leeway: dict[str, Leeway], *, lockable: bool
-) -> Node:
-    start = search.question.start
-    rows = [
+def _changes(rows: Sequence[Row], *, lockable: Sequence[bool]) -> Node | None:
+    lines = [
         h(
             "li",
-            h("span.name", feature.title),
-            h(
-                "span.move",
-                h("span.muted", f"{feature.format(start[feature.name])} → "),
-                h("b", feature.with_unit(point[feature.name])),
-            ),
-            _leeway(leeway.get(feature.name)),
-            lockable
-            and feature.name not in search.question.limits.locked
+            h("span.name", row.title),
+            h("span.move", h("span.muted", f"{row.before} → "), h("b", row.after)),
+            bool(row.aside) and h("span.leeway", row.aside),
+            can_lock
             and icon_button(
                 "unlock",
-                f"Search again without changing {feature.title}",
-                on_click=("keep_unchanged", feature.name),
+                f"Search again without changing {row.title}",
+                on_click=("keep_unchanged", row.name),
             ),
         )
-        for feature in changed_features(search.explorer.model, start, point, search.question.output)
+        for row, can_lock in zip(rows, lockable, strict=True)
     ]
-    heading = h("h3", counted(len(rows), "change") if rows else "No changes")
-    return h(".changes", heading, h("ul", rows), key="changes")
+    heading = h("h3", counted(len(lines), "change"))
+    return h(".changes", heading, h("ul", lines), key="changes") if lines else None
 
 
-def _leeway(leeway: Leeway | None) -> Node | None:
-    if leeway is None or not has_room(leeway):
+def _variants(search: SearchState) -> Node | None:
+    answer = search.answer
+    if answer is None or not answer.changes or answer.status == "infeasible":
         return None
-    return h("span.leeway", f"same result for {leeway.text}")
-
-
-def _variants(search: SearchState, output: Output) -> Node:
     buttons = [
         h(
             "button.grow",
@@ -268,31 +196,57 @@ def _variants(search: SearchState, output: Output) -> Node:
             on_click=("vary", None if search.variety == variety else variety),
         )
         for variety, label in _VARIETIES.items()
-        if variety != "fewer" or len(search.answer.changes) > 1
+        if variety != "fewer" or len(answer.changes) > 1
     ]
-    listing: Any = None
+    listing: list[Any] = []
     if search.variety and search.variants is None:
-        waiting = h("span.badge", h("i.spinner"), "Searching…")
-        listing = h(".row", waiting, h(".grow"), _cancel_button(search))
-    elif search.variety:
-        listing = [_variant(search, output, *entry) for entry in enumerate(search.options)]
-        if len(listing) == 1:
-            listing.append(h("p.muted.small", "There is no other within your limits."))
-    return h(".stack.variants", h(".row", buttons), listing, key="variants")
+        listing = [_waiting(search, "Searching…")]
+    elif search.variants is not None:
+        listing = [_variant(search, *entry) for entry in enumerate(search.options)]
+        if not search.variants.is_complete:
+            listing.append(h("p.muted.small", "The search was stopped, so there may be others."))
+        elif not search.variants.results:
+            listing.append(h("p.muted.small", "No other was found within your limits."))
+    reveal = search.variety and f"{search.variety} {search.variants is None}"
+    return h(".stack.variants", h(".row", buttons), listing, key="variants", data_reveal=reveal)
 
 
-def _variant(search: SearchState, output: Output, place: int, result: SearchResult) -> Node:
-    model = search.explorer.model
-    names = ", ".join(model.feature(change.feature).title for change in result.changes)
-    label = counted(len(result.changes), "change")
-    if search.variety == "alternatives":
-        label = f"Option {place + 1}"
+def _variant(search: SearchState, place: int, found: SearchResult) -> Node:
+    words = told(found)
+    names = ", ".join(row.title for row in words.rows)
+    is_other = search.variety == "alternatives"
     return h(
         "button.variant",
-        h("span", label),
+        h("span", f"Option {place + 1}" if is_other else counted(len(words.rows), "change")),
         h("span.grow.clip.muted", names),
-        h("b", output.format(result.prediction)),
+        found.status == "infeasible" and h("span.badge.warn", "misses"),
+        h("b", words.figures[0].value),
         title=names,
-        aria_pressed=result is search.explorer.result,
+        aria_pressed=found is search.explorer.result,
         on_click=("variant", place),
     )
+
+
+def _front(search: SearchState, front: Front) -> list[Any]:
+    found, parts = search.explorer.result, list[Any]()
+    place = front.results.index(found) if found in front.results else None
+    if front:
+        area = h("rect.picks", width=FRONT_WIDTH, height=FRONT_HEIGHT, on_pick="pick")
+        hint = "Click a point" if place is None else f"Point {place + 1} of {len(front)}"
+        steps = [
+            icon_button("back", label, on_click=("next", way), data_repeats=True, data_way=way)
+            for label, way in (("Previous point", -1), ("Next point", 1))
+        ]
+        parts += [
+            h(".drawing", front_figure(front, FRONT_WIDTH, FRONT_HEIGHT, place, area), key="front"),
+            h(".row.steps", steps[0], h("span.grow.muted", hint), steps[1], key="steps"),
+        ]
+    if found is not None and place is not None:
+        words = told_on_front(front, found)
+        parts += [_headline(search, words), _remarks(search, words)]
+        parts.append(_changes(words.rows, lockable=[False] * len(words.rows)))
+    if not search.running:
+        status = badge(trade_offs.verdict(front))
+        summary = h("p.muted.small", " ".join(trade_offs.sentences(front)), key="summary")
+        parts += [h(".row", status, role="status", key="status"), summary]
+    return parts

@@ -1,21 +1,29 @@
-"""The search panel: highest, lowest or a target, within the locks and limits."""
+"""The search panel: a question, its limits, and the answer."""
 
+from dataclasses import replace
 from typing import Any
 
 import param
 from param.parameters import NoNone
 
+from ...model.query import Query
+from ...plots.trade_offs import FRONT_CSS, nearest_point
 from ...state.explorer import ExplorerState
-from ...state.search import Goal, SearchState
-from ...support.errors import ConstraintError
+from ...state.search import SearchState
+from ...state.spread import SpreadState
+from ...support.errors import ExplorerError
 from ...support.icons import icon
 from ...support.markup import Node, beside, h
-from ...wording.typed import read_prediction
-from ..toolkit.elements import checkbox, fold_button
+from ...wording.laws import laws_of
+from ...wording.searches import question
+from ..toolkit.elements import checkbox
 from ..toolkit.surface import Actions
 from ..toolkit.view import View
-from . import conditions
-from .results import result_card
+from . import amounts, conditions
+from .results import FRONT_HEIGHT, FRONT_WIDTH, card, result_card
+from .sentence import FIELDS, Sentence
+
+_SHEETS = {"Steps": amounts.steps, "Prices": amounts.prices, "Tolerances": amounts.tolerances}
 
 
 class SearchPanel(View):
@@ -36,39 +44,65 @@ class SearchPanel(View):
     """
 
     search = param.ClassSelector(class_=SearchState, constant=True, allow_None=NoNone)
+    sentence = param.ClassSelector(class_=Sentence, constant=True, allow_None=NoNone)
+    spread = param.ClassSelector(class_=SpreadState, constant=True, allow_None=NoNone)
     unfolded = param.ClassSelector(class_=frozenset, default=frozenset(), doc="The open parts.")
-    applied = param.Boolean(False, doc="Whether the point is the result's.")
+    sheet = param.Selector[str](objects=["General", *_SHEETS, "Laws"], doc="Of the further limits.")
+    narrowed = param.String("", doc="Only inputs whose title holds this text are in a sheet.")
+    laws = param.DataFrame(doc="The data's laws, once they were asked for and are known.")
+    standing = param.Tuple((None, False), doc="Why the answer is outdated, and if it is applied.")
+    dismissed = param.ClassSelector(class_=Query, doc="A question not to be offered again.")
 
-    css = beside(__file__, "search.css")
-    least_height = 320
+    css = FRONT_CSS + beside(__file__, "search.css")
+    least_height = 420
 
     def __init__(self, state: ExplorerState, **params: Any) -> None:
-        super().__init__(state, search=SearchState(state), **params)
+        parts = {"search": state.search, "sentence": Sentence(state), "spread": SpreadState(state)}
+        super().__init__(state, **parts, **params)
+        self._follow_target()
 
     def actions(self) -> Actions:
+        search = self.search
         return {
             "best": self._ask,
-            "reach": self._reach,
-            "cancel": self.search.cancel,
-            "dismiss": self.search.dismiss,
-            "apply": self.search.apply,
-            "release": self.search.release_blocker,
-            "keep_unchanged": self.search.keep_unchanged,
-            "again": self.search.ask_again,
-            "vary": self.search.vary,
+            "fill": lambda name, text: self.sentence.fill({name: text}),
+            "find": self._find,
+            "basis": search.switch,
+            "cancel": search.cancel,
+            "dismiss": self._dismiss,
+            "apply": search.apply,
+            "release": search.release_blocker,
+            "keep_unchanged": search.keep_unchanged,
+            "again": search.ask_again,
+            "vary": search.vary,
             "variant": self._show_variant,
+            "pick": self._pick,
+            "next": self._show_next,
             "fold": lambda part: self.param.update(unfolded=self.unfolded ^ {part}),
+            "sheet": self._open_sheet,
+            "narrow": lambda text: self.param.update(narrowed=text),
             **conditions.actions(self.state),
         }
 
-    @param.depends("state.point", "state.result", "search.trace", watch=True)
+    @param.depends("state.point", "state.result", "search.trace", "search.asked", watch=True)
     def _follow_point(self) -> None:
         # The panel follows this instead of the point, to stay out of every step of a drag.
-        self.applied = self.search.best_point == self.state.point
+        self.standing = self.search.outdated, self.search.best_point == self.state.point
+
+    @param.depends("sentence.side", "sentence.value", "sentence.upper", "state.output", watch=True)
+    def _follow_target(self) -> None:
+        try:
+            low, high = self.sentence.target()
+            Query(at_least=low, at_most=high)
+        except ExplorerError:  # It is reported when the sentence is asked.
+            low = high = None
+        self.spread.target = low, high
 
     @param.depends(
-        *("state.constraints", "state.costs", "state.output", "state.realism", "state.result"),
-        *("state.row", "search.param", "applied", "unfolded", "compact"),
+        *("state.constraints", "state.costs", "state.output", "state.result", "state.row"),
+        *("state.question", "search.param", "spread.sentences", "spread.is_current"),
+        *(f"sentence.{name}" for name in FIELDS),
+        *("standing", "unfolded", "sheet", "narrowed", "laws", "compact"),
     )
     def render(self) -> Node:
         state, is_open = self.state, not self.compact or "rest" in self.unfolded
@@ -79,16 +113,45 @@ class SearchPanel(View):
                 ".goals",
                 h("button.primary", icon("up"), "Highest", on_click=("best", "max")),
                 h("button.primary", icon("down"), "Lowest", on_click=("best", "min")),
-                self._fold("button.aim", "target", icon("target"), "Reach a target"),
-                self.compact and fold_button("Limits and result", is_open, ("fold", "rest")),
+                self.compact and self._fold("button.fold", "rest", "More", icon("fold")),
             ),
-            "target" in self.unfolded and self._target_form(),
+            not self.compact and self.sentence.form(),
             aria_label="Search",
         )
-        limits = h(
+        notes = bool(state.model.notes) and h(
+            "section.notes",
+            h("h3", "About this model"),
+            (h("p", note) for note in state.model.notes),
+            key="notes",
+        )
+        rest = is_open and h(
+            ".column",
+            self.compact and h("section.sheet.panel", self.sentence.form(), key="sentence"),
+            self._limits(),
+            self._result(),
+            notes,
+        )
+        return h(".search.compact" if self.compact else ".search", buttons, rest)
+
+    def _fold(self, selector: str, part: str, *label: Any) -> Node:
+        return h(selector, label, aria_expanded=part in self.unfolded, on_click=("fold", part))
+
+    def _limits(self) -> Node:
+        state, spread, is_open = self.state, self.spread, "more" in self.unfolded
+        return h(
             "section.sheet.panel",
             h(".row", h("h2.grow", "Within these limits"), conditions.lock_switch(state)),
             conditions.chips(state),
+            bool(spread.sentences)
+            and h(
+                "p.spread.small",
+                h("b", "This setting. "),
+                " ".join(spread.sentences),
+                aria_label="Worst and best case",
+                aria_busy=not spread.is_current,
+                role="note",
+                key="spread",
+            ),
             h(
                 ".row",
                 state.model.data is not None
@@ -102,62 +165,75 @@ class SearchPanel(View):
                 self._fold("button.link.fold", "more", "More limits", icon("fold")),
                 key="options",
             ),
-            "more" in self.unfolded and conditions.more_limits(state),
+            is_open and self._sheets(),
             aria_label="Limits",
+            data_reveal=self.sheet if is_open else None,
             key="limits",
         )
-        notes = bool(state.model.notes) and h(
-            "section.notes",
-            h("h3", "About this model"),
-            (h("p", note) for note in state.model.notes),
-            key="notes",
+
+    def _sheets(self) -> Node:
+        state = self.state
+        buttons = (
+            h("button", name, aria_pressed=name == self.sheet, on_click=("sheet", name))
+            for name in self.param.sheet.objects
+            if name != "Laws" or state.model.data is not None
         )
-        rest = is_open and h(".column", limits, result_card(self.search), notes)
-        return h(".search.compact" if self.compact else ".search", buttons, rest)
+        if self.sheet in _SHEETS:
+            content = _SHEETS[self.sheet](state, self.narrowed)
+        elif self.sheet == "Laws":
+            content = conditions.laws(state, self.laws)
+        else:
+            content = conditions.general(state)
+        choices = h(".choices", buttons, role="group", aria_label="Kind of limit")
+        return h(".stack.more", choices, h(".stack", content, key=self.sheet), key="more")
 
-    def _fold(self, selector: str, part: str, *label: Any) -> Node:
-        return h(selector, label, aria_expanded=part in self.unfolded, on_click=("fold", part))
+    def _open_sheet(self, name: str) -> None:
+        self.param.update(sheet=name, unfolded=self.unfolded | {"more"})
+        if name == "Laws" and self.laws is None:
+            model = self.state.model
+            self.state.jobs.run(
+                f"laws {self.name}", lambda _: laws_of(model), lambda v: self.param.update(laws=v)
+            )
 
-    def _target_form(self) -> Node:
-        output = self.state.model.output_info[self.state.output_index]
-        directions = [("max", "At least"), ("min", "At most")]
-        return h(
-            "form.stack.target",
-            h("p.muted.small", "The fewest changes that bring ", h("b", output.quantity), " to:"),
-            h(
-                ".row",
-                h(
-                    "select",
-                    (h("option", text, value=goal) for goal, text in directions),
-                    name="goal",
-                    aria_label="Direction",
-                ),
-                h(
-                    "input.grow",
-                    name="value",
-                    aria_label="Target",
-                    autocomplete="off",
-                    autofocus=True,
-                ),
-                h("span.clip", "%" if output.probability else output.unit),
-                h("button.primary", "Find"),
-            ),
-            on_submit=("reach",),
-            key="target",
-        )
+    def _result(self) -> Node | None:
+        state, wanted = self.state, self.state.question
+        if self.search.asked is not None:
+            return result_card(self.search, self.search.asked)
+        if _bare(wanted) in (Query(), self.dismissed):
+            return None
+        # It came with a link or a scenario, or its limits could not be met.
+        button = h("button.primary", "Search", on_click=("again",))
+        return card(question(state.model, amounts.in_force(state)), h(".row", button))
 
-    def _ask(self, goal: Goal, target: float | None = None) -> None:
+    def _dismiss(self) -> None:
+        self.dismissed = _bare(self.state.question)
+        self.search.dismiss()
+
+    def _ask(self, goal: str, **parts: Any) -> None:
+        self.search.ask(goal, **parts)
         # More limits would push the answer out of sight.
-        self.unfolded = self.unfolded - {"more"} | {"rest"}
-        self.search.ask(goal, target)
+        self.param.update(unfolded=self.unfolded - {"more"} | {"rest"}, dismissed=None)
 
-    def _reach(self, fields: dict[str, str]) -> None:
-        output = self.state.model.output_info[self.state.output_index]
-        target = read_prediction(output, fields["value"])
-        if target is None:
-            raise ConstraintError("Type the value that you want to reach.")
-        self._ask("min" if fields["goal"] == "min" else "max", target)
+    def _find(self, fields: dict[str, str]) -> None:
+        self.sentence.fill(fields)
+        if self.sentence.kind == "cheapest" and not self.sentence.has_prices:
+            self._open_sheet("Prices")
+        self._ask(**self.sentence.parts())
 
     def _show_variant(self, place: int) -> None:
         if place < len(options := self.search.options):
             self.state.result = options[place]
+
+    def _pick(self, shares: list[float]) -> None:
+        if front := self.search.front:
+            self.state.result = front[nearest_point(front, shares, FRONT_WIDTH / FRONT_HEIGHT)]
+
+    def _show_next(self, way: int) -> None:
+        if front := self.search.front:
+            found = self.state.result
+            place = front.results.index(found) if found in front.results else -(way > 0)
+            self.state.result = front[(place + way) % len(front)]
+
+
+def _bare(wanted: Query) -> Query:
+    return replace(wanted, prices=None, tolerances=None, basis="model")

@@ -11,7 +11,7 @@ from ...support.errors import DataError, ExplorerError
 from ...support.markup import beside
 
 _WATCHED = [
-    *("point", "constraints", "output", "compared", "hidden", "costs", "row"),
+    *("point", "constraints", "output", "compared", "hidden", "costs", "row", "question"),
     *("view", "preferences", "dragging"),
 ]
 
