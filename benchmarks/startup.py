@@ -38,21 +38,21 @@ def serving(*arguments: str, **variables: str) -> Iterator[tuple[str, subprocess
 
 
 def one_run(browser: Browser, cache: str) -> list[float]:
-    """Seconds from the command to listening, to the first plot, and to a proved answer."""
+    """Seconds from the command to listening, to the first plot, and to a recommendation."""
     start = time.perf_counter()
     with serving("demo", NUMBA_CACHE_DIR=cache) as (url, _):
         moments = [time.perf_counter()]
         page, _ = open_page(browser, url)
         moments.append(time.perf_counter())
         page.get_by_role("button", name="Highest").click()
-        page.get_by_text("Proven best").first.wait_for()
+        page.get_by_role("button", name="Apply").wait_for()
         moments.append(time.perf_counter())
         page.close()
     return [moment - start for moment in moments]
 
 
 def main() -> None:
-    header("Run", "Listening, s", "First plot, s", "“Highest” pressed at once and proved, s")
+    header("Run", "Listening, s", "First plot, s", "“Highest” pressed at once and answered, s")
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as cache:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         row("Very first, nothing compiled", *(f"{s:.1f}" for s in one_run(browser, cache)))

@@ -32,6 +32,7 @@ class Row(NamedTuple):
     effect: str
     leeway: str
     price: str
+    unit: str
 
     @property
     def aside(self) -> str:
@@ -125,11 +126,16 @@ def _figures(found: SearchResult) -> tuple[list[Figure], list[str]]:
 
 
 def _rows(found: SearchResult) -> list[Row]:
+    feature = found.model.feature
     if isinstance(found, Recommendation) and found.contributions:
-        return [Row(*row[:5], "", row.price) for row in recommendations.change_rows(found)]
+        return [
+            Row(*row[:5], "", row.price, feature(row.name).unit)
+            for row in recommendations.change_rows(found)
+        ]
     rows = [
-        Row(*row[:4], "", row.leeway * has_room(found.leeway[row.name]), row.price)
+        Row(*row[:4], "", leeway, row.price, feature(row.name).unit)
         for row in searches.change_rows(found)
+        for leeway in [row.leeway if has_room(found.leeway[row.name]) else ""]
     ]
     return [rows[place] for place in _weightiest_first(found)] if rows else []
 

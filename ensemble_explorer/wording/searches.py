@@ -306,9 +306,11 @@ def _about_miss(found: SearchResult) -> list[str]:
 def spread_sentences(output: Output, seen: Spread, target: Range) -> list[str]:
     """What becomes of a prediction when the inputs are off."""
     show, ends = output.format, "from {} to {}" if seen.is_exact else "at most from {} to {}"
+    ranges = f"ranges {ends.format(show(seen.low), show(seen.high))}"
+    ranges = f"stays at {show(seen.low)}" if seen.low == seen.high else ranges
     said = [
         f"Set exactly, the model predicts {show(seen.prediction)}.",
-        f"Within the tolerances it ranges {ends.format(show(seen.low), show(seen.high))}.",
+        f"Within the tolerances, the prediction {ranges}.",
     ]
     if seen.passing is not None:
         # Rounding must not turn a few failures into none.

@@ -4,17 +4,20 @@ from html.parser import HTMLParser
 import pytest
 
 import ensemble_explorer as ee
+from ensemble_explorer.wording.recommendations import expectation
 from tests.random_models import every_point, random_model
 
-MODEL = random_model(3).with_data(every_point(random_model(3)))
+MODEL = random_model(3)
+ROWS = every_point(MODEL)
 START = {"x0": 0, "x1": 0, "x2": 0, "c0": "a"}
+show = MODEL.output_info[0].format
 
 
 class Read(HTMLParser):
-    def __init__(self, path):
+    def __init__(self, html):
         super().__init__()
         self.tags, self.text = set(), ""
-        self.feed(path.read_text("utf-8"))
+        self.feed(html.partition("</style>")[2])
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
@@ -23,30 +26,74 @@ class Read(HTMLParser):
         self.text += data
 
 
-def test_the_advice_is_the_brute_force_optimum_within_each_scenarios_limits(tmp_path):
-    scenarios = [
+@pytest.fixture
+def written(tmp_path):
+    def write(model, *scenarios, rules=0, **more):
+        path = ee.write_report(model, tmp_path / "report.html", scenarios, rules=rules, **more)
+        return Read(path.read_text("utf-8")).text
+
+    return write
+
+
+def test_the_advice_is_the_brute_force_answer_to_each_scenarios_own_question(written):
+    target = MODEL.predict(START)[0] - 0.1
+    text = written(
+        MODEL,
         ee.Scenario("Up", START, ee.Constraints(locked={"x0": 0})),
-        ee.Scenario("Down", START, goal="min"),
-        ee.Scenario("Absurd", START, ee.Constraints(relations=["x0 + x1 >= 99"])),
-    ]
-    text = Read(ee.write_report(MODEL, tmp_path / "report.html", scenarios, rules=5)).text
-    rows, output = MODEL.data, MODEL.output_info[0]
-    assert (
-        f"{output.format(MODEL.predict(rows[rows.x0 == 0]).max())} is proved to be the high" in text
+        ee.Scenario("Worst day", START, goal="min"),
+        ee.Scenario("Lower", START, query=ee.Query(at_most=target)),
+        ee.Scenario("Absurd", START, ee.Constraints(relations=["x0 + x1 >= 99", "x0 + x1 <= 9"])),
+        rules=5,
     )
-    assert f"{output.format(MODEL.predict(rows).min())} is proved to be the lowest" in text
+    assert f"{show(MODEL.predict(ROWS[ROWS.x0 == 0]).max())} is proved to be the highest" in text
+    assert f"{show(MODEL.predict(ROWS).min())} is proved to be the lowest" in text
+    assert f"meeting the target of at most {show(target)}" in text
     for words in ("Locked: x0 at 0", "Limits cannot be met", "not what causes what", "main rules"):
         assert words in text
 
 
-def test_a_result_is_reported_from_where_it_started(tmp_path):
-    limits = ee.Constraints(locked={"c0": "a"})
+def test_a_result_is_reported_from_where_it_started(written):
+    model, limits = MODEL.with_data(ROWS), ee.Constraints(locked={"c0": "a"})
     target = MODEL.predict(START)[0] + 1
-    results = [ee.counterfactual(MODEL, START, limits, at_least=t) for t in (target, 999)]
-    text = Read(ee.write_report(MODEL, tmp_path / "report.html", results=results, rules=0)).text
-    for words in ("Row 1", "Proven smallest change", "Out of reach", "Locked: c0 at a"):
+    results = [ee.counterfactual(model, START, limits, at_least=t) for t in (target, 999)]
+    text = written(model, results=results)
+    for words in ("Row 1", "Proved smallest change", "Out of reach", "Locked: c0 at a"):
         assert words in text
-    assert "Proven best" not in text and "main rules" not in text
+    assert "Proved highest" not in text and "main rules" not in text
+
+
+def test_with_data_the_client_reads_the_question_the_real_outcome_its_cost_and_the_accuracy(
+    written,
+):
+    model = ee.demo()
+    limits = ee.Constraints(free=["cement", "water"], steps={"cement": 5})
+    query = ee.Query(at_least=45, limits=limits, prices={"cement": 0.11, "water": 0.02})
+    scenario = ee.Scenario("Today", model.row(7), query=query)
+    text = written(model, scenario, title="A stronger mix")
+    found = ee.answer(model, replace(scenario.question, basis="data"))
+    proved = ee.solve(model, scenario.question)
+    for words in (
+        "A stronger mix",
+        "Find the cheapest changes such that Strength is at least 45 MPa.",
+        "Cement 0.11 per kg/m³ moved",
+        expectation(model.output_info[0], found.expected).removeprefix("e"),
+        f"cost {found.cost:.2f}".removesuffix(".00"),
+        "most similar real rows",
+        expectation(model.output_info[0], proved.expected),
+        "How far to trust this",
+    ):
+        assert words in text
+
+
+def test_a_trade_off_is_drawn_with_its_chosen_point(tmp_path):
+    limits = ee.Constraints(ranges=dict.fromkeys(["x0", "x1", "x2"], (0, 5)))
+    front = ee.trade_off(MODEL, {MODEL.outputs[0]: "max", "cost = 2 * x0 + x1 + x2": "min"}, limits)
+    path = ee.write_report(MODEL, tmp_path / "report.html", results=[front, front[-1]], rules=0)
+    html = path.read_text("utf-8")
+    drawing = html.partition('<figure class="front">')[2].partition("</figure>")[0]
+    assert drawing.count("<circle") == len(front) + 1 > 2
+    assert front.summary() in Read(html).text and "Cost: 2 × x0 + x1 + x2." in Read(html).text
+    assert "The chosen point" in html
 
 
 @pytest.mark.browser
@@ -61,7 +108,7 @@ def test_it_opens_offline_with_names_as_text_and_prints(browser, tmp_path):
     )
     scenarios = [ee.Scenario(name, model.typical_point()) for name in names]
     path = ee.write_report(model, tmp_path / "report.html", scenarios, rules=5)
-    assert not Read(path).tags & {"img", "script", "link"}
+    assert not Read(path.read_text("utf-8")).tags & {"img", "script", "link"}
 
     page, asked = browser.new_page(offline=True), []
     page.on("request", lambda request: asked.append(request.url))
@@ -73,27 +120,16 @@ def test_it_opens_offline_with_names_as_text_and_prints(browser, tmp_path):
     page.close()
 
 
-def test_the_summary_names_the_row_its_changes_and_an_unheard_of_outcome(tmp_path):
-    model = ee.demo()
-    start = model.row(7)
-    few = ee.Constraints(locked={name: start[name] for name in model.names if name != "cement"})
-    results = [ee.optimize(model, limits, start=start) for limits in (few, None)]
-    assert results[1].prediction > model.data.strength.max() > results[0].prediction
-    text = ee.write_report(model, tmp_path / "r.html", results=results, rules=0).read_text("utf-8")
-    for words in ("Row 8", "the highest; Cement to", "every input but Cement"):
-        assert words in text
-    assert text.count("Beyond every real outcome") == 1
-
-
 def test_a_kept_best_and_worst_case_are_not_advised_to_become_each_other():
     state = ee.ExplorerState(MODEL)
     view, files = ee.ScenarioView(state), []
     view._download = lambda *file: files.append(file[-1])
     for goal in ("max", "min"):
-        state.result = ee.optimize(MODEL, state.constraints, goal=goal, start=state.point)
-        state.point = state.result.point
+        state.search.ask(goal)
+        assert state.jobs.wait(120)
+        state.search.apply()
         view.keep(goal)
     view._start_report()
     assert state.jobs.wait(120)
-    assert "the highest; already there" in files[0]
-    assert "the lowest; already there" in files[0]
+    assert "Proved highest" in files[0] and "Proved lowest" in files[0]
+    assert "Change to" not in files[0]

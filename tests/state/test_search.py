@@ -1,37 +1,53 @@
+import threading
+from dataclasses import replace
+
 import pytest
 
 import ensemble_explorer as ee
-from ensemble_explorer.state.search import SearchState
+from ensemble_explorer.advice.variants import variants_of
+from ensemble_explorer.state.spread import SpreadState
+from ensemble_explorer.ui.search.sentence import Sentence
+from ensemble_explorer.wording.results import told
 from tests.random_models import every_point, random_model
 
+MODEL = random_model(3)
+ROWS = every_point(MODEL)
+PREDICTIONS = MODEL.predict(ROWS)
 
-def finished(search):
-    assert search.explorer.jobs.wait(120)
-    return search.explorer.result
+
+def finished(state):
+    assert state.jobs.wait(120)
+    return state.result
 
 
-def test_releasing_the_blocker_reaches_the_target():
-    model = random_model(3)
+def searched(model=MODEL, goal="max", **parts):
     state = ee.ExplorerState(model)
-    rows, search = every_point(model), SearchState(state)
-    predictions = model.predict(rows)
-    worst_level = min("abcd", key=lambda level: predictions[rows.c0 == level].max())
+    state.search.ask(goal, **parts)
+    finished(state)
+    return state
+
+
+def test_a_release_is_offered_only_if_it_reaches_the_target():
+    state = ee.ExplorerState(MODEL)
+    worst_level = min("abcd", key=lambda level: PREDICTIONS[ROWS.c0 == level].max())
     state.constraints = ee.Constraints(locked={"c0": worst_level})
-    search.ask("max", predictions.max() - 1e-6)
-    assert finished(search).status == "infeasible"
-    search.release_blocker()
-    assert finished(search).prediction == pytest.approx(predictions.max())
+    state.search.ask(at_least=PREDICTIONS.max() + 1)
+    assert finished(state).blocker and state.search.helpful_release is None
+    state.search.ask(at_least=PREDICTIONS.max() - 1e-6)
+    assert finished(state).status == "infeasible"
+    state.search.release_blocker()
+    assert finished(state).prediction == pytest.approx(PREDICTIONS.max())
     assert not state.locked
 
 
 def test_impossible_limits_give_a_message_and_keep_the_state():
-    state = ee.ExplorerState(random_model(3))
+    state = ee.ExplorerState(MODEL)
     state.constrain(relations=["x0 + x1 <= 1"], ranges={"x0": (2, 3), "x1": (2, 3)})
-    before, search = (state.point, state.constraints), SearchState(state)
-    search.ask("min")
-    assert finished(search) is None
+    before = state.point, state.constraints
+    state.search.ask("min")
+    assert finished(state) is None
     assert "x0 + x1 <= 1" in state.message
-    assert not search.running
+    assert not state.search.running
     assert (state.point, state.constraints) == before
 
 
@@ -49,22 +65,19 @@ def test_a_hard_search_runs_on_the_given_cluster_until_the_time_limit():
         threads_per_worker=1,
         dashboard_address=None,
     ) as client:
-        search = SearchState(ee.ExplorerState(model, client=client, time_limit=2))
-        search.ask("max")
-        assert finished(search).status == "time_limit"
+        state = ee.ExplorerState(model, client=client, time_limit=2)
+        state.search.ask("max")
+        assert finished(state).status == "time_limit"
         assert client.run(lambda dask_worker: dask_worker.state.executed_count).popitem()[1] > 0
 
 
 def test_ruling_out_a_change_searches_again_from_the_start():
-    model = random_model(3)
-    state = ee.ExplorerState(model)
-    start, search = state.point, SearchState(state)
-    search.ask("max")
-    name = finished(search).changes[0].feature
-    search.apply()
-    search.keep_unchanged(name)
-    expected = ee.optimize(model, ee.Constraints(locked={name: start[name]}), start=start)
-    assert finished(search).prediction == expected.prediction
+    state = searched()
+    start, name = state.point, state.result.changes[0].feature
+    state.search.apply()
+    state.search.keep_unchanged(name)
+    expected = ee.optimize(MODEL, ee.Constraints(locked={name: start[name]}), start=start)
+    assert finished(state).prediction == expected.prediction
     assert state.result.start == start
 
 
@@ -78,11 +91,85 @@ def test_picking_a_row_names_the_locked_inputs_that_did_not_follow():
     assert state.message == "Locked, so not taken from row 3: Age."
 
 
-def test_an_answer_is_out_of_date_on_another_row():
-    search = SearchState(ee.ExplorerState(ee.demo()))
-    search.ask("max")
-    finished(search)
-    search.apply()
-    assert search.outdated is None
-    search.explorer.pick_row(0)
-    assert "another row" in search.outdated
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        (lambda state: state.move("x0", 0.123), "inputs have changed"),
+        (lambda state: state.lock("x1"), "limits have changed"),
+        (lambda state: state.pick_row(0), "another row"),
+        (lambda state: state.change(question=replace(state.question, goal="min")), "question"),
+        (lambda state: state.change(question=replace(state.question, prices={"x0": 1})), "prices"),
+    ],
+)
+def test_an_answer_cannot_be_applied_once_the_page_has_moved_on(edit, reason):
+    state = searched(MODEL.with_data(ROWS), basis="model")
+    state.search.apply()
+    assert state.search.outdated is None
+    edit(state)
+    edited = state.point
+    state.search.apply()
+    assert reason in state.search.outdated and state.point == edited
+    state.undo()
+    assert state.search.outdated is None
+
+
+def test_a_result_that_is_assigned_is_shown_as_the_answer_to_its_own_question():
+    state = ee.ExplorerState(MODEL)
+    state.result = ee.counterfactual(MODEL, state.point, at_most=state.prediction - 0.1)
+    assert state.search.outdated is None and state.question.at_most == state.prediction - 0.1
+
+
+def test_a_target_does_not_follow_to_an_output_of_another_kind():
+    state = ee.ExplorerState(random_model(3, outputs=2))
+    state.question = ee.Query(at_least=45)
+    state.output = state.model.outputs[1]
+    assert not state.question.has_target
+
+
+def test_fewer_changes_that_miss_the_target_say_so():
+    start = dict(ROWS.iloc[PREDICTIONS.argmin()])
+    found = ee.counterfactual(MODEL, start, at_least=PREDICTIONS.max() - 1e-6)
+    fewer = variants_of(found, "fewer")
+    assert fewer.is_complete and fewer.results
+    for other in fewer.results:
+        near = (ROWS != list(start.values())).sum(axis=1) <= len(other.changes)
+        assert other.prediction == pytest.approx(PREDICTIONS[near].max())
+        assert told(other).verdict.text == "Out of reach"
+
+
+def test_a_stopped_search_for_alternatives_does_not_claim_that_there_are_none():
+    (cancel := threading.Event()).set()
+    assert variants_of(ee.optimize(MODEL), "alternatives", cancel=cancel) == ([], False)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        ee.Query(goal="min", at_most=20),
+        ee.Query(at_least=40, at_most=45),
+        ee.Query(goal="min", objective="CO2 = 0.9 * cement + slag", at_least=45),
+        ee.Query(goal="max", objective="water"),
+        ee.Query(goal="min", against=("profit = 2 * cement", "max")),
+    ],
+)
+def test_the_sentence_and_a_kept_scenario_ask_what_was_asked(question):
+    state = ee.ExplorerState(ee.demo())
+    state.question = question
+    state.keep("Asked")
+    state.reset()
+    sentence = Sentence(state)
+    state.go_to(state.scenarios[0])
+    assert ee.Query(**sentence.parts()) == state.question == question
+
+
+def test_the_worst_and_best_case_follow_the_point_but_wait_for_the_end_of_a_drag():
+    state = ee.ExplorerState(MODEL)
+    spread, show = SpreadState(state), MODEL.output_info[0].format
+    state.question = ee.Query(tolerances={"x0": 99})
+    state.dragging = True
+    state.move("x1", 0)
+    assert state.jobs.wait(60) and not spread.is_current
+    state.dragging = False
+    assert state.jobs.wait(60) and spread.is_current
+    ends = MODEL.predict([state.point | {"x0": value} for value in range(6)])
+    assert f"from {show(ends.min())} to {show(ends.max())}" in spread.sentences[0]

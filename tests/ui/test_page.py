@@ -74,7 +74,8 @@ def test_drag_lock_limit_search_apply(visit):
     allowed = rows[(rows.x0 == 5) & rows.x1.between(low, high) & (rows.c0 != "a")]
     best, result = model.predict(allowed).max(), page.get_by_label("Result", exact=True)
     tab.press("Highest")
-    expect(result).to_contain_text("Proven best", timeout=120_000)
+    tab.press("The model's best")
+    expect(result).to_contain_text("Proved highest", timeout=120_000)
     expect(result).to_contain_text(output.format(best))
     expect(result.get_by_label("Search again without")).to_have_count(len(state.result.changes))
     tab.press("Apply")
@@ -85,14 +86,14 @@ def test_drag_lock_limit_search_apply(visit):
 
     tab.press("Fewer changes")
     expect(page.locator(".variant").first).to_contain_text("1 change")
-    tab.press("Reach a target")
     tab.enter("Target", str(best + 0.01))
     expect(result).to_contain_text("Out of reach")
     expect(result).to_contain_text("would help most")
     tab.press("Reset")
     expect(result).to_contain_text("Out of date")
     tab.enter("Target", str(best - 0.01))
-    expect(result).to_contain_text("Proven smallest change")
+    tab.press("The model's best")
+    expect(result).to_contain_text("Proved smallest change")
     tab.press("Apply")
     assert state.prediction >= best - 0.01
     tab.press("Lock all")
@@ -177,7 +178,7 @@ def test_hostile_names_stay_text_and_two_explorers_stay_apart(visit):
     assert first[1].point["$$x$$"] < features[1].cuts[0]
     assert first[0].state.point == before
     page.get_by_role("button", name="Lowest").first.tap()
-    expect(page.get_by_text("Proven best")).to_have_count(1, timeout=120_000)
+    expect(page.get_by_text("Proved lowest")).to_have_count(1, timeout=120_000)
     expect(page.locator("img, mjx-container")).to_have_count(0)
 
 
@@ -200,11 +201,12 @@ def test_a_wide_model_scrolls_stays_live_in_a_long_search_and_fills_a_wall(visit
     tab.press("Highest")
     result = page.get_by_label("Result", exact=True)
     expect(result.get_by_role("img")).to_be_visible(timeout=120_000)
-    expect(result).to_contain_text("a gap of")
+    expect(result).to_contain_text("Nothing can beat")
     tab.drag(tab.slider("c0"), 0.1, 0.8)
     assert tab.view.state.point["c0"] == "d"
+    tab.press("Undo")
     tab.press("Cancel")
-    expect(result).to_contain_text("Cancelled")
+    expect(result).to_contain_text("not proved")
     found = tab.view.state.result
     assert found.start_prediction < found.prediction < found.bound
 

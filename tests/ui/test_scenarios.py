@@ -62,7 +62,7 @@ def test_scenarios_are_kept_compared_downloaded_and_loaded(visit):
     assert rows[0] == ["item", NAMES[0], "'=1+1"]
     assert rows[4] == ["'@{x}", str(first["@{x}"]), "5"]
     report = download(tab, "Report").read_text("utf-8")
-    assert "Proven best" in report and "<img" not in report
+    assert "Find the highest" in report and "<img" not in report
 
     page.get_by_label(f"Go to {NAMES[0]}").click()
     page.get_by_label("Remove =1+1").click()

@@ -92,7 +92,7 @@ def steps(state: ExplorerState, wanted: str) -> list[Any]:
         )
 
     hint = "Ticked inputs may change: in steps such as 5, or only to numbers such as 7, 28."
-    return [h("p.muted.small", hint), _sheet(state, wanted, ["In steps of", "Only to"], line)]
+    return [h("p.muted.small", hint), _sheet(state, wanted, ["Step", "Only to"], line)]
 
 
 def _prices(state: ExplorerState) -> dict[str, Price]:

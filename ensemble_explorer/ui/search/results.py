@@ -1,7 +1,7 @@
 """What a search has found, while it runs and when it is done. The words come from wording/."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ...advice.trade_offs import Front
@@ -41,8 +41,7 @@ def card(title: str, *content: Any, stage: Any = "") -> Node:
 def result_card(search: SearchState, asked: Query) -> Node:
     """All that is known of the answer to a query."""
     model, found = search.explorer.model, search.explorer.result
-    is_variant = found is not None and not asked.against
-    title = told(found).question if found and is_variant else question(model, asked)
+    title = told(found).question if found and not asked.against else question(model, asked)
     if outdated := search.outdated:
         return card(title, _outdated(search, outdated), stage=search.running)
     content: list[Any] = [model.data is not None and _bases(asked)]
@@ -52,7 +51,7 @@ def result_card(search: SearchState, asked: Query) -> Node:
         content += _front(search, search.front)
     elif found is not None:
         content += _answer(search, found)
-    return card(title, content, stage=search.running)
+    return card(title, content, stage=(search.running, asked.basis, found is None))
 
 
 def _outdated(search: SearchState, reason: str) -> list[Any]:
@@ -142,8 +141,8 @@ def _answer(search: SearchState, found: SearchResult) -> list[Any]:
         _remarks(search, words),
         is_first and search.helpful_release and h(".row", release, key="release"),
         is_first and was_stopped and not found.query.has_target and _convergence(search.trace),
-        _changes(words.rows, lockable=[row.name not in found.limits.locked for row in words.rows]),
         _variants(search),
+        _changes(words.rows, lockable=set(found.model.names) - found.limits.locked.keys()),
     ]
 
 
@@ -164,21 +163,25 @@ def _remarks(search: SearchState, words: Told) -> list[Any]:
     ]
 
 
-def _changes(rows: Sequence[Row], *, lockable: Sequence[bool]) -> Node | None:
+def _changes(rows: Sequence[Row], *, lockable: Collection[str] = ()) -> Node | None:
     lines = [
         h(
             "li",
             h("span.name", row.title),
-            h("span.move", h("span.muted", f"{row.before} → "), h("b", row.after)),
+            h(
+                "span.move",
+                h("span.muted", f"{row.before.removesuffix(row.unit).rstrip()} → "),
+                h("b", row.after),
+            ),
             bool(row.aside) and h("span.leeway", row.aside),
-            can_lock
+            row.name in lockable
             and icon_button(
                 "unlock",
                 f"Search again without changing {row.title}",
                 on_click=("keep_unchanged", row.name),
             ),
         )
-        for row, can_lock in zip(rows, lockable, strict=True)
+        for row in rows
     ]
     heading = h("h3", counted(len(lines), "change"))
     return h(".changes", heading, h("ul", lines), key="changes") if lines else None
@@ -207,8 +210,7 @@ def _variants(search: SearchState) -> Node | None:
             listing.append(h("p.muted.small", "The search was stopped, so there may be others."))
         elif not search.variants.results:
             listing.append(h("p.muted.small", "No other was found within your limits."))
-    reveal = search.variety and f"{search.variety} {search.variants is None}"
-    return h(".stack.variants", h(".row", buttons), listing, key="variants", data_reveal=reveal)
+    return h(".stack.variants", h(".row", buttons), listing, key="variants")
 
 
 def _variant(search: SearchState, place: int, found: SearchResult) -> Node:
@@ -244,7 +246,7 @@ def _front(search: SearchState, front: Front) -> list[Any]:
     if found is not None and place is not None:
         words = told_on_front(front, found)
         parts += [_headline(search, words), _remarks(search, words)]
-        parts.append(_changes(words.rows, lockable=[False] * len(words.rows)))
+        parts.append(_changes(words.rows))
     if not search.running:
         status = badge(trade_offs.verdict(front))
         summary = h("p.muted.small", " ".join(trade_offs.sentences(front)), key="summary")

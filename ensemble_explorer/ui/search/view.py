@@ -141,17 +141,6 @@ class SearchPanel(View):
         return h(
             "section.sheet.panel",
             h(".row", h("h2.grow", "Within these limits"), conditions.lock_switch(state)),
-            conditions.chips(state),
-            bool(spread.sentences)
-            and h(
-                "p.spread.small",
-                h("b", "This setting. "),
-                " ".join(spread.sentences),
-                aria_label="Worst and best case",
-                aria_busy=not spread.is_current,
-                role="note",
-                key="spread",
-            ),
             h(
                 ".row",
                 state.model.data is not None
@@ -166,6 +155,18 @@ class SearchPanel(View):
                 key="options",
             ),
             is_open and self._sheets(),
+            # These come last, so that fields stay put when an entry adds one.
+            bool(spread.sentences)
+            and h(
+                "p.spread.small",
+                h("b", "This setting. "),
+                " ".join(spread.sentences),
+                aria_label="Worst and best case",
+                aria_busy=not spread.is_current,
+                role="note",
+                key="spread",
+            ),
+            conditions.chips(state),
             aria_label="Limits",
             data_reveal=self.sheet if is_open else None,
             key="limits",
