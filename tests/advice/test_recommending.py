@@ -133,7 +133,10 @@ def test_several_outputs_each_get_their_opinion():
     both = ee.combine({"taste": taste, "sold": sold})
     limits = ee.Constraints(outputs={"sold": (0.7, None)})
     found = ee.recommend(both, limits, "min", start=START, output="taste")
-    assert 0.6 < chance(found.point) < 0.95
+    sold = ee.estimate(both, found.point, output="sold").iloc[0]
+    assert 0.7 < sold.value < 0.9
+    assert found.chance > 0.75
+    assert truth(found.point) < BEST - 4
 
 
 def test_a_class_of_a_forest():

@@ -10,6 +10,8 @@ from ...support.numbers import Floats
 from .axes import Axis, Rows
 
 _PRICE, _SIDE_PRICE = 10.0, 5.0
+# A side's posterior takes the other terms as known, although they were fitted around it.
+_TEMPERING = 0.75
 _MOST_SIDES = 4
 _SPLITS_PER_PARENT = 2
 
@@ -131,7 +133,7 @@ def refined(
         inside = expit(gains)
         if axes[side.axis].codes is None:
             way = slice(None) if side.below else slice(None, None, -1)
-            chances = softmax(gains[:size][way].cumsum())
+            chances = softmax(_TEMPERING * gains[:size][way].cumsum())
             inside[:size] = chances[::-1].cumsum()[::-1][way].clip(0, 1)
         kept = 2 * (inside @ gains - gains.sum()) > _SIDE_PRICE or not others.sides
         jump = Jump((*others.sides, Side(side.axis, inside, side.below))) if kept else others

@@ -9,6 +9,7 @@ import numpy as np
 from ...model.trees import Ints
 from ...support.numbers import Floats
 from .axes import Axis, Rows
+from .design import Design
 from .families import Family
 from .jumps import Jump
 from .learning import Part, Sample, learn
@@ -30,24 +31,19 @@ class Structure:
     """
 
     parts: tuple[Part, ...]
+    design: Design
     posterior: Posterior
     surface_variance: float
     unseen: float = 0.0
 
-    def columns(self, rows: Rows) -> Floats:
-        return np.hstack([part.columns(rows) for part in self.parts])
-
     def predict(self, rows: Rows) -> tuple[Floats, Floats]:
         """The mean and variance of the margin."""
-        columns, mean = self.columns(rows), self.posterior.mean
-        variances, first = self.posterior.variances(columns), 0
-        for part in self.parts:
-            own = columns[:, first : first + part.width]
-            if isinstance(part, Jump):
-                variances += mean[first] ** 2 * own[:, 0] * (1 - own[:, 0])
-            elif isinstance(part, Surface):
-                variances += self.surface_variance * (1 - (own**2).sum(axis=1)).clip(0)
-            first += part.width
+        columns, mean, jumps = self.design.columns(rows), self.posterior.mean, self.design.jumps
+        variances, inside = self.posterior.variances(columns), columns[:, jumps]
+        variances += (inside * (1 - inside)) @ mean[jumps] ** 2
+        if self.surface_variance:
+            covered = (columns[:, self.design.surface] ** 2).sum(axis=1)
+            variances += self.surface_variance * np.maximum(1 - covered, 0)
         return columns @ mean, variances
 
 
@@ -64,14 +60,14 @@ def fit_structure(
     damped = learner.finish()
     parts, variances = tuple(learner.variances), np.array(list(learner.variances.values()))
     size = sum(v for part, v in learner.variances.items() if isinstance(part, Surface))
-    structure = Structure(parts, learner.posterior, size)
+    structure = Structure(parts, Design(parts, len(axes)), learner.posterior, size)
     shift = family.margin(sample.outcomes.mean()) - family.margin(few.outcomes.mean())
     starts = range(0, len(sample.outcomes), _BLOCK_ROWS)
     blocks = [sample.take(slice(start, start + _BLOCK_ROWS)) for start in starts]
 
     def moments_of(block: Sample) -> Moments:
         tick()
-        columns = structure.columns(block.rows)
+        columns = structure.design.columns(block.rows)
         margins = columns @ learner.posterior.mean + shift
         weights, responses = family.linearised(block.outcomes, margins)
         return Moments.of(columns, weights * block.trust, responses, block.trust.sum())
@@ -112,7 +108,7 @@ def _telling_rows(outcomes: Floats, family: Family) -> Ints:
 
 
 def _left_out(structure: Structure, block: Sample, family: Family) -> Floats:
-    columns, posterior = structure.columns(block.rows), structure.posterior
+    columns, posterior = structure.design.columns(block.rows), structure.posterior
     margins, doubts = columns @ posterior.mean, posterior.variances(columns)
     weights, responses = family.linearised(block.outcomes, margins, doubts)
     leverages = (doubts * weights / posterior.noise).clip(max=0.9)

@@ -40,8 +40,11 @@ class Surface:
         return lapack.dtrtri(cholesky(_among(self.anchors)), lower=True)[0].T
 
     def columns(self, rows: Rows) -> Floats:
-        places = np.hstack([basis.columns(rows) for basis in self.bases]) * self.scales
-        return _kernel(places, self.anchors) @ self._whitening
+        return self.columns_at(np.hstack([basis.columns(rows) for basis in self.bases]))
+
+    def columns_at(self, places: Floats) -> Floats:
+        """The columns, given those of the bases."""
+        return _kernel(places * self.scales, self.anchors) @ self._whitening
 
 
 def _kernel(first: Floats, second: Floats) -> Floats:

@@ -7,13 +7,14 @@ from typing import Literal, Self
 
 import numpy as np
 
+from ...model.trees import Ints
 from ...support.numbers import Floats
 from .axes import Axis, Rows
 
 # A line; a gentle curve; a rough one; a line with a gentle curve; a level; being missing.
 Shape = Literal["line", "curve", "wiggle", "bend", "level", "gap"]
 
-_TABLE_ROWS = 2_001
+_TABLE_ROWS = 1_001
 
 
 @cache
@@ -64,12 +65,19 @@ class Basis:
         table = (seen.table - columns.mean(axis=0)) / (np.sqrt(columns.var(axis=0).sum()) or 1)
         return replace(seen, table=np.nan_to_num(table))
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether ``table`` has a row per place, and not per bin."""
+        return self.shape not in ("level", "gap")
+
     def columns(self, rows: Rows) -> Floats:
-        if self.shape in ("level", "gap"):
-            return self.table[rows.bins[:, self.axis]]
-        # fmin sends NaN to the table's last row, so a missing number has the average effect.
-        at = np.fmin(rows.places[:, self.axis] * (_TABLE_ROWS - 1) + 0.5, _TABLE_ROWS)
-        return self.table.take(at.astype(np.intp), axis=0)
+        at = table_rows(rows.places[:, self.axis]) if self.is_smooth else rows.bins[:, self.axis]
+        return self.table.take(at, axis=0)
+
+
+def table_rows(places: Floats) -> Ints:
+    """Where places are in a smooth table. NaN gets the last row, which has the average effect."""
+    return np.fmin(places * (_TABLE_ROWS - 1) + 0.5, _TABLE_ROWS).astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,11 @@ import ensemble_explorer as ee
 from ensemble_explorer.advice.opinion.boosting import matrix_of, model_of
 from ensemble_explorer.advice.opinion.experience import times_the_table
 from ensemble_explorer.advice.opinion.posterior import Moments, Posterior
-from ensemble_explorer.advice.opinion.surface import Evidence
+from ensemble_explorer.advice.opinion.axes import Axis, Rows
+from ensemble_explorer.advice.opinion.design import Design
+from ensemble_explorer.advice.opinion.jumps import Jump, Side
+from ensemble_explorer.advice.opinion.terms import Basis, Term
+from ensemble_explorer.advice.opinion.surface import Evidence, Surface
 from ensemble_explorer.advice.opinion.tracing import additive_model
 from ensemble_explorer.model.features import Feature
 from ensemble_explorer.model.outputs import Output
@@ -84,3 +88,18 @@ def test_a_sample_is_told_from_the_training_table_whatever_the_weights(weight):
         learner.fit(inputs, rows.taste, sample_weight=weights)
         assert times_the_table(ee.load(learner, rows, target="taste"), 0) < 1.5
         assert times_the_table(ee.load(learner, rows.head(100), target="taste"), 0) > 5
+
+
+def test_a_design_has_each_parts_own_columns():
+    rng, feature = np.random.default_rng(0), Feature("b", levels=("x", "y", "z"))
+    numbers = np.column_stack([rng.random(50), rng.integers(3, size=50)])
+    numbers[:5, 0] = np.nan
+    axes = [Axis.fitted(i, f, numbers[:, i], rng.random(50)) for i, f in enumerate([Feature("a"), feature])]
+    rows = Rows.of(axes, numbers)
+    bend, gap, level = (Basis.fitted(axes, *pair, rows) for pair in [(0, "bend"), (0, "gap"), (1, "level")])
+    box = Jump(tuple(Side(i, rng.random(axis.size + 1), True) for i, axis in enumerate(axes)))
+    surface = Surface((bend, level), np.ones(7), rng.normal(size=(5, 7)))
+    parts = [Jump(()), Term((gap,)), surface, Term((bend, level)), box]
+    design = Design(parts, 2)
+    assert design.columns(rows) == pytest.approx(np.hstack([part.columns(rows) for part in parts]))
+    assert (design.jumps.tolist(), design.surface) == ([0, 19], slice(2, 7))
