@@ -38,7 +38,11 @@ def measure(name: str, table: pd.DataFrame, target: str) -> None:
     for part, hidden in hidden_parts(table, target).items():
         model, rows = ee.train(table[~hidden], target), table[hidden]
         for feature in model.features:
-            rows = rows[rows[feature.name].isin([*feature.levels, np.nan])] if feature.levels and feature.name in rows else rows
+            rows = (
+                rows[rows[feature.name].isin([*feature.levels, np.nan])]
+                if feature.levels and feature.name in rows
+                else rows
+            )
         found[part] = ee.estimate(model, rows).assign(real=rows[target], model=model.predict(rows))
 
     def needed(part: pd.DataFrame) -> pd.Series:

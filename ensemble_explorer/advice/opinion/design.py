@@ -58,7 +58,9 @@ class Design:
         self._values, self._width, self._layers = np.concatenate(tables), len(columns), []
         for layer in range(max(map(len, columns))):
             owners = [index for index, column in enumerate(columns) if len(column) > layer]
-            self._layers.append((np.array(owners), *np.array([columns[i][layer] for i in owners]).T))
+            self._layers.append(
+                (np.array(owners), *np.array([columns[i][layer] for i in owners]).T)
+            )
 
     def columns(self, rows: Rows) -> Floats:
         """The parts' columns side by side."""

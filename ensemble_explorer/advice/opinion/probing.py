@@ -61,6 +61,8 @@ def _has_jump(judge: Judge, index: int) -> bool:
 
 def _deviations(blend: Blend, real: Floats, rows: Ints, moved: Floats) -> Floats:
     """The deviation of each change from ``real[rows]``, with a little for the committee."""
-    before, after = (blend.structure.design.columns(Rows.of(blend.axes, one)) for one in (real, moved))
+    before, after = (
+        blend.structure.design.columns(Rows.of(blend.axes, one)) for one in (real, moved)
+    )
     variances = blend.structure.posterior.variances(after - before[rows])
     return np.sqrt(variances + blend.weight**2 * blend.discord / 50)

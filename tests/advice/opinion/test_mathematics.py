@@ -94,9 +94,14 @@ def test_a_design_has_each_parts_own_columns():
     rng, feature = np.random.default_rng(0), Feature("b", levels=("x", "y", "z"))
     numbers = np.column_stack([rng.random(50), rng.integers(3, size=50)])
     numbers[:5, 0] = np.nan
-    axes = [Axis.fitted(i, f, numbers[:, i], rng.random(50)) for i, f in enumerate([Feature("a"), feature])]
+    axes = [
+        Axis.fitted(i, f, numbers[:, i], rng.random(50))
+        for i, f in enumerate([Feature("a"), feature])
+    ]
     rows = Rows.of(axes, numbers)
-    bend, gap, level = (Basis.fitted(axes, *pair, rows) for pair in [(0, "bend"), (0, "gap"), (1, "level")])
+    bend, gap, level = (
+        Basis.fitted(axes, *pair, rows) for pair in [(0, "bend"), (0, "gap"), (1, "level")]
+    )
     box = Jump(tuple(Side(i, rng.random(axis.size + 1), True) for i, axis in enumerate(axes)))
     surface = Surface((bend, level), np.ones(7), rng.normal(size=(5, 7)))
     parts = [Jump(()), Term((gap,)), surface, Term((bend, level)), box]
