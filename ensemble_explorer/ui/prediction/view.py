@@ -190,7 +190,7 @@ class PredictionView(View):
                     inputmode="numeric",
                     on_change=("row",),
                 ),
-                f"of {self._n_rows:,}",
+                h("span.clip", f"of {self._n_rows:,}"),
             ),
             row is not None
             and icon_button(
