@@ -17,6 +17,8 @@ _SHARES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95)
 _COMMONEST_LEVELS = 12
 _SEARCHED_VALUES = 400_000
 _LEAST_RATIO = 1.25
+# A group that holds this much of an earlier one only says the same more loosely.
+_SAME_GROUP = 0.8
 
 
 class _Condition(NamedTuple):
@@ -49,6 +51,7 @@ def weak_groups(model: Model, table: pd.DataFrame, errors: Floats) -> pd.DataFra
     conditions = [one for f in model.features for one in _conditions(f, sampled[f.name])]
     masks = np.array([one.holds(sampled[one.feature.name]) for one in conditions], np.float32)
     left = np.ones(size, np.bool_)
+    members: list[NDArray[np.bool_]] = []
     groups: list[tuple[object, ...]] = []
     while conditions and len(groups) < _MOST_GROUPS:
         if not (chosen := _worst(masks, errors[sample], left)):
@@ -57,7 +60,9 @@ def weak_groups(model: Model, table: pd.DataFrame, errors: Floats) -> pd.DataFra
         parts = [conditions[index] for index in chosen]
         inside = np.all([one.holds(columns[one.feature.name]) for one in parts], axis=0)
         error, other_error = errors[inside].mean(), errors[~inside].mean()
-        if error >= _LEAST_RATIO * other_error:
+        repeats = any(inside[earlier].mean() > _SAME_GROUP for earlier in members)
+        if error >= _LEAST_RATIO * other_error and not repeats:
+            members.append(inside)
             typical = np.abs(errors[inside] - np.quantile(errors[inside], 0.9)).argmin()
             text = " and ".join(one.text for one in parts)
             groups.append((text, inside.sum(), error, other_error, table.index[inside][typical]))

@@ -22,6 +22,8 @@ from .jobs import Job
 # Base64 of this much still fits one message of the page's connection.
 MAX_BYTES = 14_000_000
 _SECONDS = 25.0
+# After a link, proving the digits that the page does not show would take most of the time.
+_CLOSE = 0.005
 
 
 class CheckState(param.Parameterized):
@@ -96,7 +98,7 @@ class CheckState(param.Parameterized):
 
     def ask(self, feature: str, direction: Any, max_step: float | None) -> None:
         """Find one input's largest effect."""
-        question = self._question(direction=direction, max_step=max_step)
+        question = self._question(direction=direction, max_step=max_step, within=_CLOSE)
 
         def work(job: Job) -> Effect:
             settings = question | self._settings(job, _SECONDS)

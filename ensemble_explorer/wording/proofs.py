@@ -83,7 +83,7 @@ def _both(result: Effect | Difference) -> list[str]:
     return texts
 
 
-def rows_sentences(effect: Effect) -> list[str]:
+def rows_sentences(effect: Effect, *, with_decisions: bool) -> list[str]:
     """How many real rows an effect reaches."""
     if (real := effect.real_rows) is None:
         return []
@@ -91,7 +91,7 @@ def rows_sentences(effect: Effect) -> list[str]:
         return ["No real row is within the limits."]
     rows = counted(real.rows, "sampled real row" if real.is_sample else "real row")
     sentence = f"It can {VERBS[effect.direction]} it for {effect.affected_rows:,} of {rows}"
-    if real.decisions is not None and effect.across is None:
+    if with_decisions and real.decisions is not None and effect.across is None:
         sentence += f"; one way or the other, it can change the decision for {real.decisions:,}"
     return [f"{sentence}."]
 
@@ -112,7 +112,8 @@ def effect_sentences(effect: Effect, *, brief: bool = False) -> list[str]:
     if effect.gap:
         opening = f"{cause(effect)} alone can {verb} {what} by {size(effect, effect.gap)}."
         sentences = [opening, example(effect, with_size=brief), certainty(effect)][brief:]
-        return sentences + rows_sentences(effect)
+        is_category = bool(effect.model.feature(effect.feature).levels)
+        return sentences + rows_sentences(effect, with_decisions=is_category or not brief)
     if effect.status == "optimal":
         return [f"{cause(effect)} alone never {verb}s {what} within the limits: that is proved."]
     return [f"{cause(effect)} alone was not seen to {verb} {what}.", certainty(effect)]

@@ -129,6 +129,9 @@ def test_steps_thresholds_and_missing_values(seed, link):
     assert flip.affected_rows == assert_matches(
         flip, pairs[(pairs.y >= 0.3) & (pairs.y_after < 0.3)]
     )
+    rough = ee.largest_effect(model, "x0", scale="prediction", within=0.5)
+    assert rough.gap - 1e-9 <= (pairs.y_after - pairs.y).max() <= rough.bound + 1e-9
+    assert rough.bound <= 1.5 * rough.gap
     never = ee.largest_effect(model, "x0", across=0.0)
     assert (never.gap, never.status, never.before) == (0, "optimal", None)
     rows, blanks = every_point(model, missing=True), ee.Constraints(allow_missing=model.names)

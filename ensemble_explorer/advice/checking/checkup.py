@@ -17,7 +17,7 @@ from ...support.errors import ConstraintError, DataError
 from ...support.progress import each
 from .effects import Direction, Effect, find_effect, require_movable
 from .findings import Check, Finding, gravest_first
-from .gaps import Enough
+from .gaps import Enough, close_enough
 from .judging import (
     judge_category,
     judge_error,
@@ -33,7 +33,7 @@ _USUAL_SECONDS = 25.0
 # One input that no promise names is not worth a longer wait than this.
 _SECONDS_PER_PROOF, _SECONDS_PER_VERSION = 1.0, 5.0
 # A finding shows three digits, and nobody decides on the last.
-_CLOSE = 1.02
+_is_close = close_enough(0.02)
 
 
 class _Promise(NamedTuple):
@@ -264,10 +264,6 @@ class _Checker:
             is_flip = rise.predictions[0] < self.threshold <= rise.predictions[1]
             flip = rise if is_flip else find("rise", enough=_is_found, across=self.threshold)
         return judge_category(rise, flip, self.spread)
-
-
-def _is_close(gap: float, bound: float) -> bool:
-    return bound <= _CLOSE * gap
 
 
 def _is_found(gap: float, _: float) -> bool:

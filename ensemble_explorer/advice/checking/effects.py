@@ -13,7 +13,7 @@ from ...model.query import Query, Start
 from ...search.options import Run, RunOptions, running
 from ...support.accounts import Account, Accounted, plain
 from ...support.errors import ConstraintError
-from .gaps import USUAL_SECONDS, Enough, Gap, widest_gap
+from .gaps import USUAL_SECONDS, Enough, Gap, close_enough, widest_gap
 from .pairs import Side, at_most, conflicts_explained, effect_pair, unlike
 from .real_rows import RowEffects, row_effects
 from .widest import Scale, Status
@@ -37,7 +37,7 @@ class Effect(Accounted):
     bound : float
         What no two settings within the limits exceed; the gap itself after a proof.
     status : {"optimal", "time_limit", "cancelled", "bounded"}
-        `check` stops at ``"bounded"``, once the gap and the bound say enough.
+        It is ``"bounded"`` if it stopped because the gap and the bound said enough.
     before, after : dict or None
         Real inputs within the limits that differ only in ``feature``; a number is larger in
         ``after``. With a gap of 0 they are equal if no other two have the same prediction.
@@ -104,6 +104,7 @@ def largest_effect(
     max_step: float | None = None,
     across: float | None = None,
     scale: Scale | None = None,
+    within: float = 0.0,
     start: Start | None = None,
     **options: Unpack[RunOptions],
 ) -> Effect:
@@ -128,6 +129,8 @@ def largest_effect(
     scale : {"margin", "prediction"}, optional
         What the gap measures if the model has a link. By default the margin, which takes one
         search where the prediction takes several. Several classes have no margin.
+    within : float
+        Where it takes several, stop once the bound is within this share of the gap.
     start : point, optional
         By default a typical row. Values stay as near to it as they can.
     **options
@@ -155,6 +158,7 @@ def largest_effect(
 
     with running(**RunOptions(time_limit=USUAL_SECONDS) | options) as run:
         settings: dict[str, Any] = {"max_step": max_step, "across": across, "scale": scale}
+        settings["enough"] = close_enough(within)
         return find_effect(model, name, query, direction, run, real_rows, **settings)
 
 

@@ -67,6 +67,13 @@ def widest_gap(
     return Gap(search.size, bound, status, search.scale, search.point, search.pair)
 
 
+def close_enough(share: float) -> Enough:
+    """Stop once the bound is within a share of the gap."""
+    if not (hasattr(share, "__float__") and 0 <= share < math.inf):
+        raise ConstraintError(f"within must be a share from 0 up, not {share!r}.")
+    return lambda gap, bound: bound <= (1 + share) * gap
+
+
 def _loop_for(pair: Pair, scale: Scale) -> Callable[[Widest, Pair], Iterator[float]]:
     if scale == "margin" or pair.is_plain_sum:
         return by_lead
