@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..advice.spread import spread
 from ..advice.trade_offs import Front
 from ..model.ensemble import Model
 from ..model.query import Query
@@ -12,9 +13,10 @@ from ..support.markup import Node, h
 from ..wording import trade_offs
 from ..wording.phrases import counted
 from ..wording.results import Row, Told, expectation_sentence, told, told_on_front
-from ..wording.searches import Verdict, objective_text, question, subject
+from ..wording.searches import Verdict, amount, objective_text, question, spread_sentences, subject
 
 _FEW_CHANGES = 3
+_SPREAD_SECONDS = 3.0
 _FRONT_ROWS, _FRONT_COLUMNS = 12, 11
 _IMPOSSIBLE = Verdict("Limits cannot be met", "warn")
 _COLUMNS = ("Input", "Now", "Change to", "Contributes", "Same result for", "Cost")
@@ -37,12 +39,14 @@ def badge(verdict: Verdict) -> Node:
     return h(f"span.badge.{verdict.tone}", verdict.text)
 
 
-def figures(words: Told) -> list[Node]:
+def figures(words: Told, *, with_now: bool = True) -> list[Node]:
     """A result's numbers, large among their words."""
     return [
-        h("p.figure", f"{one.lead} ", h("b", one.value), one.rest[:1], h("span", one.rest[1:]))
-        if one.rest.startswith(",")
-        else h("p.figure", f"{one.lead} ", h("b", one.value), one.rest)
+        h(
+            "p.figure",
+            [f"{one.lead} ", h("b", one.value), ", " if one.range else " "],
+            h("span", f"{one.range} {one.now * with_now}".strip()),
+        )
         for one in words.figures
     ]
 
@@ -58,7 +62,8 @@ def in_brief(advice: Advice) -> list[Any]:
     changes = ", ".join(f"{row.title} to {row.after}" for row in words.rows)
     changes = counted(len(words.rows), "change") if len(words.rows) > _FEW_CHANGES else changes
     care = bool(words.cautions) and badge(Verdict("Treat with care", "warn"))
-    return [figures(words), changes and h("p.small.muted", changes), badge(words.verdict), care]
+    listed = changes and h("p.small.muted", changes)
+    return [figures(words, with_now=False), listed, badge(words.verdict), care]
 
 
 def advice_section(model: Model, advice: Advice, conditions: Any) -> list[Any]:
@@ -79,8 +84,22 @@ def _answer(words: Told, found: SearchResult, verdict: Node | None) -> list[Any]
         h(".answer", h(".grow", figures(words), expectation and h("p", expectation)), verdict),
         _changes(words.rows),
         bool(words.sentences) and h("p", " ".join(words.sentences)),
+        _when_off(found),
         bool(words.cautions) and h("p.doubt", " ".join(words.cautions)),
     ]
+
+
+def _when_off(found: SearchResult) -> Node | None:
+    """The worst and best case of an answer's point, if there are tolerances."""
+    query = found.query
+    if not (found.point and query.tolerances):
+        return None
+    low, high = query.at_least, query.at_most
+    if not query.has_target:
+        low, high = query.limits.outputs.get(found.output, (None, None))
+    asked: dict[str, Any] = {"at_least": low, "at_most": high, "output": found.output}
+    seen = spread(found.model, found.point, query.tolerances, time_limit=_SPREAD_SECONDS, **asked)
+    return h("p", " ".join(spread_sentences(found.output_info, seen, (low, high))[1:]))
 
 
 def _changes(rows: Sequence[Row]) -> Node | None:
@@ -102,17 +121,17 @@ def _table(kind: str, table: Sequence[Sequence[Any]]) -> Node:
 
 def _models_best(found: SearchResult) -> Node:
     """For comparison: what the model alone would advise, and what would really come of that."""
-    words, model, query = told(found), found.model, found.query
+    model, query = found.model, found.query
     outcome = f"a prediction of {found.output_info.format(found.prediction)}"
     if query.objective:
         value = objective_text(model, query, found.objective)
         outcome = f"{subject(model, query.objective)} {value} and {outcome}"
     elif found.cost:
-        outcome += f", at a cost of {objective_text(model, query, found.cost)}" * query.has_target
+        outcome += f", at a cost of {amount(found.cost)}"
     best = "proved best" if found.status == "optimal" else "best so far"
     return h(
         "p.muted.small",
-        f"For comparison, the model's own {best} takes {counted(len(words.rows), 'change')}, for "
+        f"For comparison, the model's own {best} takes {counted(len(found.changes), 'change')}, for "
         f"{outcome}. {expectation_sentence(found)}",
     )
 

@@ -123,11 +123,13 @@ def _section(model: Model, case: Case, column: Column) -> Node:
     return h(
         "section.scenario",
         h("h2", scenario.name),
-        h(
+        # An answer has its own figure for now, which goes by the data.
+        (is_moved or not case.advice)
+        and h(
             "p",
-            f"{output.quantity} as it is now, by the model: ",
+            f"{output.quantity} in this scenario, by the model: ",
             h("b", output.format(column.predictions[index])),
-            is_moved and ". The changes below start from where the question was first asked.",
+            is_moved and ". Below, “now” is where the question was first asked.",
         ),
         bool(doubts) and h("p.doubt", "This case is unlike the real data. ", " ".join(doubts)),
         not case.advice and _conditions(model, column, scenario.query),

@@ -243,7 +243,9 @@ class ExplorerState(param.Parameterized):
         self.param.update(valid, can_undo=bool(self._past), can_redo=bool(self._future))
 
     def _snapshot(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in _UNDONE}
+        # A target comes back with its output, in whose unit it is.
+        keys = (*_UNDONE, "output") if self.question.has_target else _UNDONE
+        return {key: getattr(self, key) for key in keys}
 
     def move(self, feature: str, value: Value, *, gesture: Hashable = None) -> None:
         """Give one feature a value; None means missing."""

@@ -135,8 +135,9 @@ class SearchState(param.Parameterized):
             self.param.update(asked=found.query, answer=found)
         explorer.jobs.drop("expectation")
         self.expectation = ""
-        if found and found.point and not isinstance(found, Recommendation):
-            self.expectation = "" if explorer.model.data is None else None
+        is_unchecked = explorer.model.data is not None and not isinstance(found, Recommendation)
+        if found and found.point and is_unchecked:
+            self.expectation = None
             explorer.jobs.run(
                 "expectation",
                 lambda _: expectation_sentence(found),

@@ -1,5 +1,6 @@
 """Any result as the page and the report show it: a figure, a verdict, sentences and changes."""
 
+import math
 from types import ModuleType
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -15,11 +16,12 @@ from .searches import Verdict, capitalised, objective_text, subject, value_text
 
 
 class Figure(NamedTuple):
-    """A number to be set in large type, between its words."""
+    """A number to be set in large type, with the words before and after it."""
 
     lead: str
     value: str
-    rest: str = ""
+    range: str = ""
+    now: str = ""
 
 
 class Row(NamedTuple):
@@ -73,8 +75,7 @@ def told(found: SearchResult) -> Told:
         if found.cohort:  # That is a fact about the search, and no warning.
             sentences.append(cautions.pop(cautions.index(found.cohort.sentence)))
         asked = searches.question(found.model, found.query)
-        verdict = wording.verdict(found)
-        _told[found] = Told(asked, verdict, figures, sentences, cautions, _rows(found))
+        _told[found] = Told(asked, _verdict(found), figures, sentences, cautions, _rows(found))
     return _told[found]
 
 
@@ -109,20 +110,33 @@ def _figures(found: SearchResult) -> tuple[list[Figure], list[str]]:
         return [], []
     model, query, output = found.model, found.query, found.output_info
     is_advice, figures, stated = isinstance(found, Recommendation), [], []
+
+    def now(text: str) -> str:
+        return f"(now {text})" if found.changes else ""
+
     if query.objective and found.status != "infeasible":
         name, value = subject(model, query.objective), objective_text(model, query, found.objective)
-        figures.append(Figure(capitalised(name), value))
+        before = query.value_at(model, found.start, found.start_prediction)
+        known = now(objective_text(model, query, before)) if math.isfinite(before) else ""
+        figures.append(Figure(capitalised(name), value, now=known))
         stated += [f"{name} is {value}."] if is_advice else []
     if isinstance(found, Recommendation) and found.expected and found.start_expected:
         value, ends = recommendations.value_and_range(output, found.expected)
-        now = recommendations.value_and_range(output, found.start_expected)[0]
-        rest = f", probably {ends}{f' (now {now})' * bool(found.changes)}"
+        at_start = recommendations.value_and_range(output, found.start_expected)[0]
         stated.append(recommendations.expectation(output, found.expected))
-        return [*figures, Figure("Expect", value, rest)], stated
-    value, now = output.format(found.prediction), output.format(found.start_prediction)
-    figures.append(Figure("Predicted", value, f" (now {now})" * bool(found.changes)))
+        return [*figures, Figure("Expect", value, f"probably {ends}", now(at_start))], stated
+    value = output.format(found.prediction)
+    figures.append(Figure("Predicted", value, now=now(output.format(found.start_prediction))))
     stated.append(f", the model predicts {value}." if is_advice else f"{output.title} at {value}.")
     return figures, stated
+
+
+def _verdict(found: SearchResult) -> Verdict:
+    """Nobody is recommended their worst case, so a plain extreme is called what it is."""
+    verdict, query = wording_of(found).verdict(found), found.query
+    if verdict.text == "Recommended" and not (query.has_target or query.objective):
+        return verdict._replace(text=f"{'Highest' if query.sign > 0 else 'Lowest'} by the data")
+    return verdict
 
 
 def _rows(found: SearchResult) -> list[Row]:

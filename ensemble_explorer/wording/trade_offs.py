@@ -12,7 +12,7 @@ def verdict(front: Front) -> Verdict:
         return Verdict("No trade-off found", "warn")
     if front.status != "optimal":
         return Verdict("Stopped early", "plain")
-    return Verdict("Recommended" if front.query.basis == "data" else "Proved for the model", "good")
+    return Verdict("By the data" if front.query.basis == "data" else "Proved for the model", "good")
 
 
 def sentences(front: Front) -> list[str]:
@@ -31,7 +31,10 @@ def sentences(front: Front) -> list[str]:
         f"{names[1]} goes from {first[1]} to {last[1]}."
     ]
     if front.query.basis == "data":
-        return [*said, "Each level is likely to be really reached, going by the data."]
+        said.append("Going by the data, each of these levels is likely to be really reached.")
+        return said + ["The search was stopped, so there may be more."] * (
+            front.status != "optimal"
+        )
     said.append(
         f"On the model, it is proved that none of these {len(front)} can be beaten in both goals."
     )
@@ -57,9 +60,12 @@ def front_table(front: Front, most: int | None = None) -> list[list[str]]:
         if any(change.feature == feature.name for found in front for change in found.changes)
     ]
     header = [capitalised(subject(model, formula)) for formula in front.goals]
-    header += [feature.title for feature in features]
+    header += [f"{f.title} ({f.unit})" if f.unit else f.title for f in features]
     rows = [
-        [*_values(front, front.values[i]), *(exact_text(f, points[i][f.name]) for f in features)]
+        [
+            *_values(front, front.values[i]),
+            *(exact_text(f, points[i][f.name], unit=False) for f in features),
+        ]
         for i in places
     ]
     if front.query.basis == "data":

@@ -124,6 +124,8 @@ def test_a_target_does_not_follow_to_an_output_of_another_kind():
     state.question = ee.Query(at_least=45)
     state.output = state.model.outputs[1]
     assert not state.question.has_target
+    state.undo()
+    assert (state.query.at_least, state.query.output) == (45, state.model.outputs[0])
 
 
 def test_fewer_changes_that_miss_the_target_say_so():

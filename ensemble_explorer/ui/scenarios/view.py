@@ -114,7 +114,7 @@ class ScenarioView(View):
     def _everything(self) -> list[Scenario]:
         """The kept scenarios, with the current one unless it is among them."""
         kept = list(self.state.scenarios)
-        now = self.state.as_scenario(self.state.unused_name("Now"))
+        now = self.state.as_scenario(self.state.unused_name("Now")).checked(self.state.model)
         is_kept = any((one.point, one.query) == (now.point, now.query) for one in kept)
         return kept if is_kept else [*kept, now]
 

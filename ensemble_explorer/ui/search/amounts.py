@@ -186,8 +186,9 @@ def _set_step(state: ExplorerState, index: int, text: str) -> None:
 
 def _set_numbers(state: ExplorerState, index: int, text: str) -> None:
     feature, limits = state.model.features[index], state.constraints
-    # A comma separates numbers, unless it groups thousands as the page prints them.
-    words = re.split(r"[;\s]+|,(?!\d{3}(?!\d))", text.strip().removesuffix(feature.unit))
+    # A comma separates numbers, unless these are so large that the page groups their thousands.
+    comma = r",(?!\d{3}\b)" if max(abs(feature.low), abs(feature.high)) >= 10_000 else ","
+    words = re.split(rf"[;\s]+|{comma}", text.strip().removesuffix(feature.unit))
     numbers = [read_value(feature, word) for word in words if word] or None
     steps = _with(limits.steps, feature.name, None) if numbers else limits.steps
     state.constrain(levels=_with(limits.levels, feature.name, numbers), steps=steps)

@@ -133,8 +133,10 @@ def _answer(search: SearchState, found: SearchResult) -> list[Any]:
     words, is_first = told(found), found is search.answer
     was_stopped = found.status in ("time_limit", "cancelled")
     release = h("button", "Release it and try again", on_click=("release",))
-    # The switch above says so already.
-    shows_verdict = words.verdict.text != _BASES["data"]
+    # The switch above says "Recommended" already.
+    shows_verdict = not (
+        found.query.basis == "data" and words.verdict.tone == "good" and words.rows
+    )
     return [
         _headline(search, words),
         shows_verdict and h(".row", badge(words.verdict), role="status", key="status"),
