@@ -195,6 +195,8 @@ class Model:
 
     def cells(self, rows: Any) -> Segments:
         """The cell of each row of a table, shape (rows, features)."""
+        if isinstance(rows, Mapping | pd.Series) and not is_sparse(rows):
+            return self.cell(rows)[None]  # A table of one row would take ten times as long.
         frame = self.table(rows)
         columns = np.empty((len(self.features), len(frame)), np.int32)
         for index, feature in enumerate(self.features):

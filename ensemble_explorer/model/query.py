@@ -141,8 +141,10 @@ class Query:
     def price_of(self, model: Model, point: Point) -> float:
         """The total price of going from the start to a point."""
         return math.fsum(
-            price.of_change(model.feature(name), self.start[name], point[name])
-            for name, price in self.parsed_prices(model).items()
+            price_of(feature, given).of_change(feature, self.start[name], point[name])
+            for name, given in (self.prices or {}).items()
+            if point[name] is not self.start[name]
+            for feature in [model.feature(name)]
         )
 
     def value_at(self, model: Model, point: Point, prediction: float) -> float:

@@ -14,14 +14,17 @@ from .runtime.climbing import Climber
 from .runtime.runner import Outcome
 
 
-def find_optimum(formulation: Formulation, run: Run, hints: Sequence[Point] = ()) -> SearchResult:
+def find_optimum(
+    formulation: Formulation, run: Run, hints: Sequence[Point] = (), fewest: int = 0
+) -> SearchResult:
     """The best point. If nothing obeys the limits, there is none and the status is infeasible.
 
-    The search also sets out from each of the ``hints``.
+    The search also sets out from each of the ``hints``. A target is known to need at least
+    ``fewest`` changes.
     """
     query, region = formulation.query, formulation.region
     if query.minimises_change and not query.prices:
-        return _find_fewest_changes(formulation, run)
+        return _find_fewest_changes(formulation, run, fewest)
     problem = formulation.problem()
     seeds = [cell for cell in map(formulation.grid.locate, hints) if problem.allows(cell)]
 
@@ -34,7 +37,7 @@ def find_optimum(formulation: Formulation, run: Run, hints: Sequence[Point] = ()
     return _result(formulation, run, problem, outcome, formulation.objective_value(outcome.bound))
 
 
-def _find_fewest_changes(formulation: Formulation, run: Run) -> SearchResult:
+def _find_fewest_changes(formulation: Formulation, run: Run, fewest: int) -> SearchResult:
     """Allow one change after another until the target is within reach, then move least."""
     run.refuse_checkpoint("Finding the fewest changes")
     region, origin = formulation.region, formulation.region.nearest_cell
@@ -45,14 +48,26 @@ def _find_fewest_changes(formulation: Formulation, run: Run) -> SearchResult:
     def count(cell: Segments) -> int:
         return int(((cell != region.home) | ~region.staying).sum())
 
+    most = formulation.query.limits.max_changes
+    fewest = max(fewest, int((~region.staying).sum()))
+    # Often an ascent meets the target with as few changes as are known to be needed.
+    if fewest and (most is None or fewest <= most):
+        climber = Climber(problem := formulation.problem(max_changes=fewest))
+        climber.offer(origin)
+        if climber.incumbent:
+            outcome = run.search(problem, [climber.incumbent.cell], report)
+            if outcome.incumbent:
+                found = _result(formulation, run, problem, outcome, math.nan)
+                return replace(found, fewest_changes=fewest)
     # Any way to the target shows that there is one, and is an answer if time runs out.
     problem = formulation.problem("none")
-    outcome, fewest = run.search(problem, [origin], report), int((~region.staying).sum())
+    outcome = run.search(problem, [origin], report)
     if outcome.incumbent:
         thrifty = Climber(formulation.problem("changes"))
         thrifty.offer(outcome.incumbent.cell, anchor=origin)
         known = thrifty.incumbent or outcome.incumbent
-        for fewest in range(fewest, count(known.cell) + 1):  # noqa: B020
+        first = min(fewest, count(known.cell))
+        for fewest in range(first, count(known.cell) + 1):
             problem = formulation.problem(max_changes=fewest)
             seeds = [known.cell] if fewest == count(known.cell) else [origin]
             outcome = run.search(problem, seeds, lambda incumbent, _: report(incumbent or known))

@@ -6,7 +6,7 @@ Limits that tie features together are left out here, so an answer stands only if
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -26,7 +26,7 @@ from .options import Run
 from .results import SearchResult
 from .verifying import violations
 
-ALREADY_THERE, UNSETTLED = -1, -2
+ALREADY_THERE, NEEDS_SEVERAL, UNSETTLED = -1, -2, -3
 # The table of moves sums in another order than a prediction does, so it gives this share of doubt.
 _ROUNDING = 1e-10
 _TABLE_ENTRIES = 200_000
@@ -35,7 +35,7 @@ type Ends = Mapping[str, tuple[Floats, Floats]]
 
 
 class Moves(NamedTuple):
-    """For each start: the feature to move, `ALREADY_THERE` or `UNSETTLED`; and its new value."""
+    """For each start: the feature to move, or one of the three verdicts; and its new value."""
 
     features: NDArray[np.intp]
     values: list[Value]
@@ -52,28 +52,34 @@ def suits(query: Query) -> bool:
     return query.minimises_change and is_plain and limits.max_changes != 0
 
 
-def presolved(model: Model, query: Query, laws: Restrictions, run: Run) -> SearchResult | None:
-    """The proved answer to a checked query, if it needs one change at most."""
+def presolved(model: Model, query: Query, laws: Restrictions, run: Run) -> SearchResult | int:
+    """The proved answer to a checked query, or else how many changes it needs at least."""
     if not suits(query) or run.options.get("checkpoint") is not None:
-        return None
+        return 0
     limits, origin = query.limits, query.limits.origin(query.start)
-    relations = [*limits.linear_relations(model), *laws.relations]
-    # An equality lifts the data's steps from its features.
-    exact = {term for relation in relations if relation.equal for term in relation.weights}
+    equalities = [one for one in (*limits.linear_relations(model), *laws.relations) if one.equal]
+    # No number can move alone in an equality that holds; one that fails lifts the data's steps.
+    pinned = {
+        term
+        for one in equalities
+        if one.weights.keys() <= origin.keys() and one.holds(origin)
+        for term in one.weights
+    }
+    exact = {term for one in equalities for term in one.weights} - pinned
     if (
-        any(limits.may_move(name) for name in laws.steps.keys() & exact)
+        any(limits.may_move(name) for name in laws.steps if name in exact)
         or any(is_missing(origin[name]) for name in (*limits.rise_only, *limits.fall_only))
         or not all(limits.permits(name, origin[name]) for name in (*limits.ranges, *limits.levels))
     ):
-        return None
+        return 0
     numbers = np.array([[math.nan if f.levels else origin[f.name] for f in model.features]], float)
-    moves = SingleMoves(model, query, laws).find(numbers, model.locate(origin)[None], {})
-    if (index := moves.features.item()) == UNSETTLED:
-        return None
+    moves = SingleMoves(model, query, laws, pinned).find(numbers, model.locate(origin)[None], {})
+    if (index := moves.features.item()) in (NEEDS_SEVERAL, UNSETTLED):
+        return 2 if index == NEEDS_SEVERAL else 0
     point = origin if index == ALREADY_THERE else origin | {model.names[index]: moves.values[0]}
-    if not _obeys_ties(model, query, laws, point):
-        return None
     prediction, count = moves.predictions.item(), int(index != ALREADY_THERE)
+    if not _obeys_ties(model, query, laws, point):
+        return 0
     found = SearchResult(point, prediction, prediction, "optimal", model, query, run.seconds)
     return replace(found, objective=prediction, fewest_changes=count, cohort=laws.cohort)
 
@@ -93,7 +99,9 @@ def _obeys_ties(model: Model, query: Query, laws: Restrictions, point: Point) ->
 class SingleMoves:
     """A query that `suits`, prepared for any start."""
 
-    def __init__(self, model: Model, query: Query, laws: Restrictions) -> None:
+    def __init__(
+        self, model: Model, query: Query, laws: Restrictions, pinned: Collection[Any] = ()
+    ) -> None:
         self._model, self._query = model, query
         self._output = model.output_index(query.output)
         nowhere = dict.fromkeys(model.names, math.nan)
@@ -105,6 +113,8 @@ class SingleMoves:
         table[0] = 1
         self._flat = np.zeros(len(model.features))
         for name, charge in change_charges(model, query, nowhere).items():
+            if name in pinned:
+                continue
             index = model.feature_index(name)
             feature, own = model.features[index], table[:, offsets[index] : offsets[index + 1]]
             own[2] = charge.price.up
@@ -128,8 +138,8 @@ class SingleMoves:
         chosen = np.full(len(cells), -1)
         size = max(1, _TABLE_ENTRIES // (len(model.base) * int(model.trees.offsets[-1])))
         predictions = self._predict(model.margins(cells))
-        features = np.where(self._meets(predictions, 0), ALREADY_THERE, UNSETTLED)
-        waiting = np.flatnonzero(features == UNSETTLED)
+        features = np.where(self._meets(predictions, 0), ALREADY_THERE, NEEDS_SEVERAL)
+        waiting = np.flatnonzero(features == NEEDS_SEVERAL)
         for first in range(0, len(waiting) if len(self._segments) else 0, size):
             rows = waiting[first : first + size]
             chosen[rows] = self._cheapest(numbers[rows], cells[rows], bounds[:, rows])
@@ -143,8 +153,8 @@ class SingleMoves:
             cell[index] = model.features[index].segment(values[row])
         # The check that every answer gets: the point as it is returned, by plain evaluation.
         predictions[rows] = self._predict(model.margins(moved))
-        rows = rows[self._meets(predictions[rows], 0)]
-        features[rows] = self._owners[chosen[rows]]
+        is_met = self._meets(predictions[rows], 0)
+        features[rows] = np.where(is_met, self._owners[chosen[rows]], UNSETTLED)
         return Moves(features, values, predictions)
 
     def _bounds(self, numbers: Floats, ends: Ends) -> Floats:

@@ -90,7 +90,9 @@ def search(
         if query.tolerances and query.parsed_tolerances(model):
             return find_robust(model, query, run, laws)
         settled = presolved(model, query, laws, run)
-        return settled or find_optimum(Formulation(model, query, laws), run, hints)
+        if isinstance(settled, SearchResult):
+            return settled
+        return find_optimum(Formulation(model, query, laws), run, hints, fewest=settled)
 
     found = find(query, run)
     verify(found, with_laws=restrictions is None)

@@ -23,7 +23,7 @@ def enter(tab, label, text):
 
 def open_tab(visit):
     tab = visit(lambda: ee.explore(MODEL))
-    tab.page.get_by_role("tab", name="Whole table").click()
+    tab.page.get_by_role("button", name="Whole table").click()
     expect(tab.page.get_by_role("button", name="Advise every row")).to_be_disabled()
     choose(tab, "clients.csv", ROWS.to_csv(index=False))
     expect(tab.page.get_by_text("40 rows", exact=True)).to_be_visible()
@@ -70,7 +70,7 @@ def test_a_table_goes_in_and_a_priced_call_list_comes_out(visit):
     enter(tab, "Value to reach", "70")
     expect(page.get_by_text("For your earlier question")).to_be_visible()
     page.locator(".listing tbody tr").first.click()
-    expect(page.get_by_role("tab", name="Inputs")).to_have_attribute("aria-selected", "true")
+    expect(page.locator("nav [aria-current]")).to_have_text(["Inputs"])
     assert state.jobs.wait(60)
     assert tab.run(lambda: state.point) == MODEL.parse_point(ROWS.iloc[first])
     assert tab.run(lambda: state.result.point) == MODEL.parse_point(advice.points.iloc[first])

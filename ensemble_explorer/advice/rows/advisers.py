@@ -158,7 +158,7 @@ class Adviser:
             for name in [reach.feature.name]
         }
         moves, answers = self._single_moves.find(numbers, starts.cells, ends), {}
-        for place in np.flatnonzero(moves.features != presolve.UNSETTLED).tolist():
+        for place in np.flatnonzero(moves.features >= presolve.ALREADY_THERE).tolist():
             changes = {
                 name: value
                 for name, value in locked.items()

@@ -99,7 +99,7 @@ class ProgramBuilder:
             for feature, values in terms.items():
                 terms_at[form, feature], count = count, count + len(values)
                 parts.append(values)
-                sizes[form] += np.abs(values).mean()
+                sizes[form] += np.add.reduce(np.abs(values)) / len(values)
         forms, trees = (np.abs(weights) @ summary.feeds).nonzero()
         factors = np.empty(len(forms), FACTOR)
         factors["form"], factors["tree"] = forms, trees

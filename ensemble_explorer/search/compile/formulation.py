@@ -10,6 +10,7 @@ import numpy as np
 
 from ...analysis.realism.restrictions import Restrictions
 from ...model.combining import combine
+from ...model.constraints import Constraints
 from ...model.ensemble import Model
 from ...model.expressions import Category, Term
 from ...model.features import Feature, Point, Segments, is_missing
@@ -62,7 +63,8 @@ class Formulation:
         elif query.has_target:
             self.charges = change_charges(model, query, origin)
         self._stated = limits.linear_relations(model)
-        self.relations = [*self._stated, *restrictions.relations]
+        laws = [law for law in restrictions.relations if not _is_settled(law, limits, origin)]
+        self.relations = [*self._stated, *laws]
         self._related = list(dict.fromkeys(term for r in self.relations for term in r.weights))
         required = {term for one in (*self._stated, self.formula) if one for term in one.weights}
         exact = {term for one in self.relations if one.equal for term in one.weights}
@@ -190,11 +192,7 @@ class Formulation:
             for first in self.copies:
                 builder.add_score(score_of(self.grid, first + self.output, query.sign), weight=1.0)
             return
-        terms = {}
-        for name, charge in self.charges.items():
-            index = self.grid.feature_index(name)
-            wish = math.nan if self.grid.features[index].levels else self._wish(name, charge)
-            terms[index] = -charge.per_segment(self.region, index, wish)
+        terms = self._charge_terms
         margins = query.sign * self._margins(self.formula.weights if self.formula else {})
         for first in self.copies if margins.any() else (0,):
             builder.add_form(terms, weight=1.0, margins=np.roll(margins, first))
@@ -205,6 +203,15 @@ class Formulation:
                 tighter[index] = terms.get(index, 0) - np.pad(own, (0, missing))
             for first in self.copies if margins.any() else (0,):
                 builder.add_form(tighter, constant, 1.0, np.roll(margins, first))
+
+    @cached_property
+    def _charge_terms(self) -> Terms:
+        terms = {}
+        for name, charge in self.charges.items():
+            index = self.grid.feature_index(name)
+            wish = math.nan if self.grid.features[index].levels else self._wish(name, charge)
+            terms[index] = -charge.per_segment(self.region, index, wish)
+        return terms
 
     def _margins(self, weights: Mapping[Term, float]) -> Floats:
         """The weights that a formula or a relation gives to the grid's outputs."""
@@ -304,3 +311,9 @@ class Formulation:
                 terms[variable.index] + values if variable.index in terms else values
             )
         return terms, sign * relation.limit - 1e-13 * size, sign * self._margins(relation.weights)
+
+
+def _is_settled(law: Relation, limits: Constraints, origin: Point) -> bool:
+    """Whether a law holds whatever the search does, because none of its features may move."""
+    is_fixed = all(term in origin and not limits.may_move(str(term)) for term in law.weights)
+    return is_fixed and law.holds(origin)
