@@ -1,6 +1,7 @@
 """A feature and the segments into which the model's splits cut it."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -30,6 +31,8 @@ def is_missing(value: Value) -> bool:
     """Whether ``value`` is None, NaN or one of pandas' missing markers."""
     if type(value) is float:
         return math.isnan(value)
+    if type(value) in (int, str):
+        return False
     return pd.isna(value) is True or pd.isna(value) is np.True_
 
 
@@ -219,7 +222,7 @@ class Feature:
         """Check one value and return it as a plain number, a level, or NaN for missing."""
         if type(value) in (float, int) and not self.levels and abs(value) < 1e300:
             return self._plain(value)  # A drag parses every feature several times.
-        if not pd.api.types.is_scalar(value) and value is not None:
+        if type(value) is not str and value is not None and not pd.api.types.is_scalar(value):
             raise DataError(f"{self.name!r} needs a single value, not {value!r}.")
         if is_missing(value):
             self._require_missing()
@@ -256,8 +259,14 @@ class Feature:
             f"{self.name!r} has no category {label!r}; {suggestion(label, self.levels)}"
         )
 
+    @cached_property
+    def _listed_cuts(self) -> list[float]:
+        return self.cuts.tolist()
+
     def segment(self, value: Value) -> int:
         """The segment that holds one value."""
+        if type(value) in (float, int) and not self.levels and abs(value) < 1e15:
+            return bisect_right(self._listed_cuts, value)  # A search locates each point many times.
         value = self.parse(value)
         if value is MISSING:
             return self.missing_segment

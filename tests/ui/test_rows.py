@@ -79,8 +79,8 @@ def test_a_table_goes_in_and_a_priced_call_list_comes_out(visit):
 def test_a_policy_says_who_loses_and_a_wrong_file_costs_nothing(visit):
     tab = open_tab(visit)
     page = tab.page
-    page.get_by_role("button", name="One setting for all").click()
-    page.get_by_role("button", name="Find the best setting").click()
+    page.get_by_role("button", name="All rows alike").click()
+    page.get_by_role("button", name="Find one setting for all").click()
     policy = ee.best_policy(MODEL, ROWS, ee.Constraints(free=["x0", "c0"]))
     expect(page.get_by_text(policy.summary())).to_be_visible()
     expect(page.locator(".listing tbody tr")).to_have_count(policy.losers)

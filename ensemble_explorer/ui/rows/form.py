@@ -77,7 +77,7 @@ class Form:
         rows = self._rows
         kinds = [
             h("button.grow", words, aria_pressed=rows.is_policy == kind, on_click=("kind", kind))
-            for kind, words in [(False, "Advice per row"), (True, "One setting for all")]
+            for kind, words in [(False, "Row by row"), (True, "All rows alike")]
         ]
         return h(
             ".sheet.form",
@@ -164,7 +164,7 @@ class Form:
     def _footer(self) -> Node:
         rows = self._rows
         if not rows.task:
-            words = "Find the best setting" if rows.is_policy else "Advise every row"
+            words = "Find one setting for all" if rows.is_policy else "Advise every row"
             return h("button.primary", words, on_click=("ask",), disabled=rows.table is None)
         share = None if rows.share is None else f"{rows.share:.3f}"
         return h(

@@ -1,7 +1,7 @@
 """The view of a whole table: the question, the totals, whom to treat first, and the rows."""
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -61,17 +61,15 @@ class RowsView(View):
             partial(spending_plot, toolbar=None, xlabel="", ylabel="", responsive=True),
             np.zeros((2, 3)),
         )
-        self._lists: dict[str, Any] = {}
+        self._selections = lru_cache(maxsize=1)(selections)
         rows.param.watch(self._take_answer, ["answer", "plan"])
         parts = [self._curve.pane]
         return self.surface(self.render, FileSurface, parts=parts, sizing_mode="stretch_both")
 
     def _take_answer(self, *_: Any) -> None:
-        answer, plan = self.rows.answer, self.rows.plan
-        self._lists = {} if answer is None else selections(answer, plan)
-        if plan:
+        if plan := self.rows.plan:
             self._curve.show(spending_points(plan))
-        self.param.update(shown=next(iter(self._lists), ""), page=0)
+        self.param.update(shown="", page=0)
 
     def actions(self) -> Actions:
         rows = self.rows
@@ -151,8 +149,9 @@ class RowsView(View):
         return h(".totals", first, curve)
 
     def _list(self, answer: RowAdvice | Policy, table: Any) -> list[Node]:
-        shown = self.shown if self.shown in self._lists else next(iter(self._lists))
-        positions = self._lists[shown]
+        by_name = self._selections(answer, self.rows.plan)
+        shown = self.shown if self.shown in by_name else next(iter(by_name))
+        positions = by_name[shown]
         first = min(self.page, max(len(positions) - 1, 0) // PAGE_ROWS) * PAGE_ROWS
         stop, page = min(first + PAGE_ROWS, len(positions)), first // PAGE_ROWS
         lists = [
@@ -162,7 +161,7 @@ class RowsView(View):
                 aria_pressed=name == shown,
                 on_click=("show", name),
             )
-            for name, own in self._lists.items()
+            for name, own in by_name.items()
         ]
         turn = partial(h, "button.quiet", data_repeats=True)
         pager = h(
