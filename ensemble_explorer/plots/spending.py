@@ -1,5 +1,6 @@
 """What a table's advice gains, against what is spent on it."""
 
+from functools import partial
 from typing import Any
 
 import holoviews as hv
@@ -42,7 +43,7 @@ def spending_points(plan: Plan) -> Floats:
 
 def spending_plot(data: Floats, **options: Any) -> hv.Overlay:
     """The drawing of `spending_points`."""
-    look = {"backend": "bokeh", "framewise": True, **options}
+    look = {"backend": "bokeh", **options}
     curve = hv.Curve(data[:-1], "spent", ["gain", "rows"])
     chosen = hv.Scatter(data[-1:], "spent", ["gain", "rows"])
     layers = [
@@ -54,9 +55,14 @@ def spending_plot(data: Floats, **options: Any) -> hv.Overlay:
     return hv.Overlay(layers).opts(
         xformatter=NumeralTickFormatter(format="0,0.[000]"),
         yformatter=NumeralTickFormatter(format="0,0.[000]"),
-        padding=0.04,
         show_grid=True,
         shared_axes=False,
-        hooks=[_blend_in],
+        hooks=[_blend_in, partial(_fit_ranges, data)],
         **look,
     )
+
+
+def _fit_ranges(data: Floats, plot: Any, _: Any) -> None:
+    """Follow each new curve, which a live plot's own ranges do not."""
+    for own, most in zip((plot.state.x_range, plot.state.y_range), data.max(axis=0), strict=False):
+        own.update(start=0, end=1.05 * most or 1)

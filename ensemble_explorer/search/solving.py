@@ -92,7 +92,7 @@ def search(
         settled = presolved(model, query, laws, run)
         if isinstance(settled, SearchResult):
             return settled
-        return find_optimum(Formulation(model, query, laws), run, hints, fewest=settled)
+        return find_optimum(Formulation(model, query, laws), run, hints, settled)
 
     found = find(query, run)
     verify(found, with_laws=restrictions is None)

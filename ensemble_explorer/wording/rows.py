@@ -61,7 +61,7 @@ def sentences(advice: RowAdvice) -> list[str]:
     before, after = (output.format(totals[key]) for key in ("before", "prediction"))
     cost = f", at a total cost of {money(totals['cost'])}" if advice.query.prices else ""
     said.append(
-        f"The advice takes those rows' average predicted {quantity(output)} from {before} to "
+        f"For the advised rows, that takes the average predicted {quantity(output)} from {before} to "
         f"{after}{cost}."
     )
     if "expected" in totals:
@@ -119,7 +119,7 @@ def plan_sentences(plan: Plan) -> list[str]:
         return [f"The budget pays for no row; the cheapest costs {cheapest}."]
     rows = f"all {counted(count, 'row')} that can be helped"
     if count < len(plan.order):
-        rows = f"the first {count:,} of the {len(plan.order):,} rows that can be helped"
+        rows = f"the best {count:,} of the {len(plan.order):,} rows that can be helped"
     price = f" costs {money(plan.spent)} and" if plan.is_priced else ""
     amount, kind = format_number(plan.gain, 3), "an expected" if plan.is_expected else "a predicted"
     unit = (

@@ -55,7 +55,7 @@ def test_a_priced_call_list_keeps_the_table_and_the_budget(command):
     calls = sheets["To treat"]
     assert 0 < calls["Cost (2)"].sum() <= 5
     assert calls["id"].tolist() == advised[advised["Treat"]].sort_values("Priority")["id"].tolist()
-    assert f"Treating the first {len(calls)} of" in text
+    assert f"Treating the best {len(calls)} of" in text
 
 
 def test_a_word_among_decimal_commas_spoils_one_row(command):

@@ -13,7 +13,7 @@ from ...advice.rows.stores import Part
 from ...model.ensemble import Model
 from ...support.markup import Node, h
 from ...wording.phrases import difference
-from ...wording.rows import change_texts, money
+from ...wording.rows import change_texts
 
 PAGE_ROWS = 25
 TO_TREAT, EVERY_ROW, BETTER, WORSE = "to treat", "all", "better off", "worse off"
@@ -75,7 +75,7 @@ def _advice(advice: RowAdvice, rows: pd.DataFrame, positions: Any) -> tuple[Any,
     if "expected" in results:
         columns["expected"] = "Expect", show
     if advice.query.prices:
-        columns["cost"] = "Cost", money
+        columns["cost"] = "Cost", "{:,.2f}".format
     cells = []
     for text, result in zip(texts, results.to_dict("records"), strict=True):
         verdict = result["verdict"]
