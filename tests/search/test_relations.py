@@ -111,3 +111,10 @@ def test_a_value_that_is_not_round_does_not_hide_a_cell():
         for age in range(21, 31)
     ]
     assert ee.optimize(model, limits).prediction == model.predict(allowed).max()
+
+
+def test_the_datas_steps_give_way_to_a_users_equality():
+    limits = ee.Constraints(
+        relations=["3 * cement = 7 * water"], locked={"water": 185}, lawful=True
+    )
+    assert ee.optimize(ee.demo(), limits).point["cement"] == pytest.approx(7 * 185 / 3)

@@ -210,7 +210,9 @@ class Binding:
     def broken_by(self, point: Point) -> list[Law]:
         """The binding laws that a point breaks, by plain evaluation."""
         moved = [name for name, value in point.items() if value != self.origin[name]]
-        soft = {name for law, some in self.linear if some[0].equal for name in law.features}
+        stated = self._limits.linear_relations(self._room.model)
+        relations = [*stated, *(some[0] for _, some in self.linear)]
+        soft = {term for relation in relations if relation.equal for term in relation.weights}
         singles = (
             self.values.get(name) or (None if name in soft else self.steps.get(name))
             for name in moved

@@ -24,6 +24,8 @@ _FORGIVEN, _ROUNDING = 1e-14, 2e-15
 _ZOOMS = (1e5, 1e9)
 # HiGHS drops tiny coefficients, so it is not told of steps that are this small a share of a row.
 _FINEST_STEP = 1e-6
+# HiGHS cannot be interrupted, and steps in equalities can keep it busy for hours.
+_MOST_NODES = 1_000
 _INFEASIBLE = 2
 
 
@@ -197,6 +199,8 @@ class System:
         rounding = _ROUNDING * np.abs(parts).sum(axis=1)
         matrix = weights * units * (low < high)
         sizes, equal = _row_sizes(matrix), [relation.equal for relation in self.relations]
+        # Within its own tolerance HiGHS needs no allowance, and it reasons better about equalities.
+        rounding[rounding < 1e-9 * sizes] = 0
         # Columns: the moves from the origin, then each one's excess over its wish either way.
         near = (np.array([v.wish for v in variables]).clip(low, high) - origin) / units
         if any(variable.rate for variable in variables):
@@ -230,9 +234,9 @@ class System:
             ],
             integrality=np.append(whole, zeros),
             bounds=Bounds(np.append(ends[0], zeros), np.append(ends[1], zeros + np.inf)),
-            options={"mip_rel_gap": 0},
+            options={"mip_rel_gap": 0, "node_limit": _MOST_NODES},
         )
-        if result.x is None:
+        if not result.success:
             return None if result.status == _INFEASIBLE else {}
         values = np.clip(origin + result.x[:count] * units, low, high)
         return dict(zip(box, values.tolist(), strict=True))
