@@ -5,6 +5,7 @@ Run ``python -m benchmarks.checks``; ``--quick`` takes fewer inputs and waits le
 Veritas cannot order two values, so its question is the largest effect of an input either way: the
 trees that test it, and a negated copy that reads a second value. We answer that with two proofs,
 rise and fall, and both are timed, from the loaded model. Building Veritas's trees is not timed.
+The ratio is of the total times, and ``lowest`` that of the input which favours Veritas most.
 The last column gives Veritas our merged trees instead, which leaves only the searches to compare.
 """
 
@@ -68,7 +69,9 @@ def compare(model: ee.Model, name: str, patience: float) -> tuple[list[float], A
 
 
 def effects(count: int, patience: float) -> None:
-    print("model             inputs  median ms  worst ms  Veritas proved  ratio  on merged trees")
+    print(
+        "model             inputs  median ms  worst ms  Veritas proved  ratio  lowest  merged trees"
+    )
     for name in MODELS:
         model = with_data(name)
         splits = np.bincount(model.trees.feature[model.trees.feature != LEAF])
@@ -79,10 +82,11 @@ def effects(count: int, patience: float) -> None:
         ours = [1e3 * one for seconds, _, _ in rows for one in seconds]
         total, proved = sum(ours) / 1e3, sum(peer.proved for _, peer, _ in rows)
         ratio = sum(peer.seconds for _, peer, _ in rows) / total
+        lowest = min(peer.seconds / sum(seconds) for seconds, peer, _ in rows)
         print(
             f"{name:<18}{len(rows):>6}{statistics.median(ours):>11.1f}{max(ours):>10.1f}"
-            f"{proved:>16}{'>' * (proved < len(rows)) + f'{ratio:.0f}':>7}"
-            f"{sum(helped for _, _, helped in rows) / total:>17.1f}",
+            f"{proved:>16}{'>' * (proved < len(rows)) + f'{ratio:.0f}':>7}{lowest:>8.1f}"
+            f"{sum(helped for _, _, helped in rows) / total:>14.1f}",
             flush=True,
         )
 

@@ -54,7 +54,7 @@ def test_findings_lead_to_their_settings_and_take_files(visit, tmp_path):
     expect(page.get_by_text("Strongest pairs")).to_be_visible()
     page.get_by_role("button", name="One input").click()
     page.get_by_label("Input", exact=True).select_option("age")
-    page.get_by_label("Direction").select_option("rise")
+    page.get_by_label("Lower or raise").select_option("rise")
     page.get_by_label("Largest step").fill("7")
     page.get_by_role("button", name="Find out").click()
     expect(page.get_by_text("Raising age by up to 7 alone can raise")).to_be_visible()

@@ -239,7 +239,9 @@ class TrustView(View):
             f"How far can {'changing' if feature.levels else 'raising'}",
             select("Input", names, feature.name, name="feature", on_change="feature"),
             not feature.levels and ["by up to", step, feature.unit],
-            select("Direction", [("fall", "lower"), ("rise", "raise")], "fall", name="direction"),
+            select(
+                "Lower or raise", [("fall", "lower"), ("rise", "raise")], "fall", name="direction"
+            ),
             f"{quantity(model.output_info[self.state.output_index])}?",
             h("button.primary", "Find out", type="submit"),
             on_submit="ask",
