@@ -7,6 +7,8 @@ import holoviews.plotting.bokeh
 import numpy as np
 
 from ..advice.trade_offs import Front
+from ..model.features import Feature
+from ..model.outputs import Output
 from ..model.query import formula_of
 from ..support.markup import Node, beside, h
 from ..support.numbers import Floats, format_number, round_numbers
@@ -49,18 +51,19 @@ class _Side(NamedTuple):
 def _sides(front: Front) -> list[_Side]:
     """Across and up. A prediction runs up, against what is spent on it."""
     model, sides = front.model, []
-    things = {thing.name: thing for thing in (*model.output_info, *model.features)}
+    named: list[Feature | Output] = [*model.output_info, *model.features]
+    things = {thing.name: thing for thing in named}
     columns = np.reshape(front.values, (-1, 2)).T
     for (formula, goal), values in zip(front.goals.items(), columns, strict=True):
         title, expression = capitalised(subject(model, formula)), formula_of(formula, model)
         name = next(iter(expression.weights))
         thing = things.get(str(name)) if expression.weights == {name: 1} else None
         thing = None if expression.constant else thing
-        if thing and getattr(thing, "probability", False):
+        if isinstance(thing, Output) and thing.probability:
             title, values = f"{title} (%)", 100 * values
         elif thing:
             title = titled(thing)
-        sides.append(_Side(title, values, goal == "max", bool(thing and name not in model.names)))
+        sides.append(_Side(title, values, goal == "max", isinstance(thing, Output)))
     return sorted(sides, key=lambda side: side.is_output)
 
 

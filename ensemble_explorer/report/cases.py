@@ -35,6 +35,12 @@ class Case:
     scenario: Scenario
     advice: list[Advice] = field(default_factory=list)
 
+    @property
+    def is_answered(self) -> bool:
+        """Any answer will do for a scenario that asks no more than for a direction."""
+        asked = _demands(self.scenario.query)
+        return any(asked == (None,) * 4 or asked == _demands(one.query) for one in self.advice)
+
     def output(self, model: Model) -> int:
         """The output that was searched or chosen; otherwise the likeliest class, or the first."""
         if (
@@ -43,6 +49,10 @@ class Case:
             return model.output_index(name)
         is_classifier = all(output.probability for output in model.output_info)
         return int(model.predict(self.scenario.point).argmax()) if is_classifier else 0
+
+
+def _demands(query: Query) -> tuple[Any, ...]:
+    return query.objective, query.at_least, query.at_most, query.against
 
 
 def cases_of(
@@ -63,7 +73,7 @@ def cases_of(
     cancel = options.get("cancel")
     for case in cases if advise else ():
         if not (cancel and cancel.is_set()):
-            own = case.advice or [_searched(model, case, options)]
+            own = case.advice + ([] if case.is_answered else [_searched(model, case, options)])
             case.advice = [_with_models_best(advice, options) for advice in own]
     return cases
 
@@ -87,7 +97,7 @@ def _place(model: Model, cases: list[Case], result: Any) -> None:
     same = (
         case
         for case in cases
-        if (case.scenario.point, case.scenario.limits) == (start.point, start.limits)
+        if (case.scenario.question.start, case.scenario.limits) == (start.point, start.limits)
     )
     if (owner := next(same, None)) is None:
         cases.append(owner := Case(start))
@@ -105,7 +115,7 @@ def row_name(model: Model, point: Point) -> str | None:
 
 def _searched(model: Model, case: Case, options: RunOptions) -> Advice:
     """The scenario's own question, which is put to the data wherever there is some."""
-    query = replace(case.scenario.question, output=model.outputs[case.output(model)])
+    query = replace(case.scenario.question, output=model.outputs[Case(case.scenario).output(model)])
     if model.data is not None and not query.against:
         query = replace(query, basis="data")
     query, seconds = query.checked(model), options.get("time_limit") or math.inf

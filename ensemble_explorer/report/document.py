@@ -100,7 +100,7 @@ def _summary(model: Model, pairs: Sequence[tuple[Case, Column]]) -> Node:
     """A line for each scenario and each answer about it."""
     lines, is_advised = [], any(case.advice for case, _ in pairs)
     for case, column in pairs:
-        for advice in case.advice or [None]:
+        for advice in [*case.advice] if case.advice else [None]:
             index = model.output_index(advice.query.output) if advice else case.output(model)
             output = model.output_info[index]
             what = len(model.outputs) > 1 and h("div.small.muted", output.quantity)

@@ -323,7 +323,12 @@ class ExplorerState(param.Parameterized):
     def keep(self, name: str = "") -> None:
         """Add the current point, question, locks and limits to `scenarios`."""
         name = self.unused_name(name.strip() or f"Scenario {len(self.scenarios) + 1}")
-        self.scenarios = (*self.scenarios, self.as_scenario(name))
+        kept, found = self.as_scenario(name), self.result
+        is_applied = found and found.point == self.point and not self.search.outdated
+        if found and is_applied and (self.question.has_target or self.question.objective):
+            # Asked from here, the answer would be "already met", without its changes and cost.
+            kept = replace(kept, query=replace(kept.query, start=found.start))
+        self.scenarios = (*self.scenarios, kept)
 
     def go_to(self, scenario: Scenario, **others: Any) -> None:
         """Take on a scenario's point, question, locks and limits, as one step of undo."""

@@ -80,7 +80,7 @@ class SearchState(param.Parameterized):
             with on_first_compilation(lambda: job.report(None)):
                 if asked.against:
                     return front_of(model, asked, on_point=job.report, **self._options(job))
-                found = answer(model, asked, progress=job.report, **self._options(job))
+                found = answer(model, asked, **self._options(job) | {"progress": job.report})
                 assert isinstance(found, SearchResult)
                 told(found)  # Its lazy parts must not hold up the page.
                 return found

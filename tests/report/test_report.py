@@ -5,6 +5,7 @@ import pytest
 
 import ensemble_explorer as ee
 from ensemble_explorer.wording.recommendations import expectation
+from ensemble_explorer.wording.searches import amount
 from tests.random_models import every_point, random_model
 
 MODEL = random_model(3)
@@ -133,3 +134,21 @@ def test_a_kept_best_and_worst_case_are_not_advised_to_become_each_other():
     assert state.jobs.wait(120)
     assert "Proved highest" in files[0] and "Proved lowest" in files[0]
     assert "Change to" not in files[0]
+
+
+def test_an_applied_answer_that_was_kept_is_still_reported_with_its_changes_and_cost():
+    state = ee.ExplorerState(MODEL)
+    view, files = ee.ScenarioView(state), []
+    view._download = lambda *file: files.append(file[-1])
+    state.point = START
+    state.search.ask(at_least=state.prediction + 1, prices=dict.fromkeys(START, 7))
+    assert state.jobs.wait(120)
+    cost = state.result.cost
+    state.search.apply()
+    view.keep("Cheap")
+    state.point = START
+    state.search.ask("min")
+    assert state.jobs.wait(120)
+    view._start_report()
+    assert state.jobs.wait(120)
+    assert f"at a cost of {amount(cost)}" in files[0] and "Proved lowest" in files[0]

@@ -1,12 +1,13 @@
 """The search panel in Chromium. Opening a tab is the dear part, so each test tells a story."""
 
-from dataclasses import replace
+from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 import ensemble_explorer as ee
+from ensemble_explorer.model.scenario_files import parse_link, scenarios_in
 from ensemble_explorer.wording.recommendations import expectation
 from tests.random_models import every_point, random_model
 
@@ -27,12 +28,17 @@ def says(tab, words):
 
 
 def alerts(tab, words):
-    expect(tab.page.get_by_role("alert")).to_contain_text(words, timeout=120_000)
+    expect(tab.page.get_by_role("alert")).to_contain_text(words)
 
 
 def choose(tab, label, option):
     tab.page.get_by_label(label, exact=True).select_option(label=option)
     tab.settle()
+
+
+def query_in(address):
+    texts = parse_qs(urlsplit(address).query).get("s")
+    return texts and scenarios_in(parse_link(texts[0]))[0].query
 
 
 def report(tab):
@@ -112,8 +118,8 @@ def test_nothing_misleads(visit):
     relations = ["x2 <= x1 + 9", "x0 + x1 <= 1", "x0 + x1 >= 3"]
     tab.run(lambda: state.constrain(relations=relations, ranges={"x2": (0, 4)}))
     tab.press("Search again")
-    alerts(tab, "the relation x0 + x1 <= 1 together with the relation x0 + x1 >= 3;")
-    expect(page.get_by_role("alert")).not_to_contain_text("x2")
+    alerts(tab, "x0 + x1 >= 3")
+    assert "x0 + x1 <= 1" in state.message and "x2" not in state.message
 
 
 def test_a_search_that_runs_or_was_stopped_claims_nothing(visit):
@@ -183,14 +189,12 @@ def test_real_decisions_by_keyboard_on_a_phone_and_through_a_link(visit):
     expect(worst_and_best).to_contain_text(f"from {show(ends.min())} to {show(ends.max())}")
     expect(worst_and_best).to_contain_text("of simulated batches")
 
-    address = page.url
     choose(tab, "What to find", "the cheapest changes")
     choose(tab, "Direction", "at most")
     tab.enter("Target", "3")
-    expect(page).not_to_have_url(address)
-    asked = replace(state.question)
-    assert (asked.at_most, asked.prices) == (3, {"c0": {"b": 80}})
-    page.wait_for_timeout(500)
+    while not (linked := query_in(page.url)) or linked.at_most is None:
+        page.wait_for_event("framenavigated")
+    assert (linked.at_most, linked.prices) == (3, {"c0": {"b": 80}})
     again = visit(lambda: ee.explore(MODEL), page.url.split("/", 3)[3])
     says(again, f"Find the cheapest changes such that {name} is at most 3")
     expect(again.page.get_by_label("Direction")).to_have_value("at_most")

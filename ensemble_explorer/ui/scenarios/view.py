@@ -115,7 +115,7 @@ class ScenarioView(View):
         """The kept scenarios, with the current one unless it is among them."""
         kept = list(self.state.scenarios)
         now = self.state.as_scenario(self.state.unused_name("Now")).checked(self.state.model)
-        is_kept = any((one.point, one.query) == (now.point, now.query) for one in kept)
+        is_kept = (now.point, now.query) in [(s.point, replace(s.query, start=None)) for s in kept]
         return kept if is_kept else [*kept, now]
 
     def _download(self, ending: str, kind: str, text: str) -> None:

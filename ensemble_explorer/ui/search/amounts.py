@@ -205,7 +205,8 @@ def _lay_over(state: ExplorerState, key: str, entries: dict[str, Any]) -> None:
         merged = _with(merged, name, 0 if value is None and name in described else value)
     if not any(merged.values()) and merged.keys() >= set(described):
         merged = {}
-    state.question = replace(state.question, **{key: merged if merged or described else None})
+    part: dict[str, Any] = {key: merged if merged or described else None}
+    state.question = replace(state.question, **part)
 
 
 def _set_price(state: ExplorerState, index: int, part: str | int, text: str) -> None:
