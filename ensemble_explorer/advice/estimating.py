@@ -20,7 +20,7 @@ _EIGHTY = 1.2816
 _BLOCK_ROWS = 20_000
 _LACKS = {
     "no data": "the model has no real rows; load it with its data",
-    "no outcomes": "the model's table has no real outcomes; load it with target= naming their column",
+    "no outcomes": "the model's table has no real outcomes; name their column with target=",
     "constant outcomes": "every real outcome is the same; give a table in which they vary",
     "few outcomes": f"there are too few real outcomes; give at least {FEWEST_OUTCOMES}, with "
     f"{FEWEST_OF_A_CLASS} that differ from the commonest",

@@ -190,8 +190,11 @@ def _models_own(model: Model, query: Query, run: Run, explain: bool) -> SearchRe
 
 
 def _as_recommendation(found: SearchResult, query: Query, **more: Any) -> Recommendation:
-    given = {field.name: getattr(found, field.name) for field in fields(SearchResult)}
-    return Recommendation(**given | {"query": query} | more)
+    given: dict[str, Any] = {
+        field.name: getattr(found, field.name) for field in fields(SearchResult)
+    }
+    given.update(more, query=query)
+    return Recommendation(**given)
 
 
 @dataclass(frozen=True, eq=False)
@@ -242,7 +245,7 @@ class _Adviser:
         return (
             self._model_agrees(point)
             and not violations(self.model, self.query, point)
-            and (self._outlook(0).shortfalls_at(point)[0] <= 0).all()
+            and bool((self._outlook(0).shortfalls_at(point)[0] <= 0).all())
             and not self.query.tolerances
         )
 
@@ -293,7 +296,8 @@ class _Adviser:
 
     def _polished(self, outlook: Outlook, point: Point) -> tuple[Point, Status]:
         # These searches take milliseconds, so a cluster would only slow them.
-        run, status = self.run.changed(client=None, progress=None), "optimal"
+        run = self.run.changed(client=None, progress=None)
+        status: Status = "optimal"
 
         def step(nearby: Model) -> Point | None:
             nonlocal status

@@ -68,7 +68,7 @@ def value_and_range(output: Output, expected: Expected) -> tuple[str, str]:
 def expectation(output: Output, expected: Expected) -> str:
     """Such as "expect 61 MPa, probably 55 to 67"."""
     value, ends = value_and_range(output, expected)
-    what = f"a chance of {value} for {output.title}" if output.probability else value
+    what = f"a {value} chance of {output.title}" if output.probability else value
     return f"expect {what}, probably {ends}"
 
 
@@ -150,12 +150,14 @@ def chance_sentence(found: Recommendation) -> str:
         return ""
     model, query = found.model, found.query.without_target()
     outputs = {name: model.output_info[model.output_index(name)] for name in query.limits.outputs}
-    demands = " and ".join(
-        f"{subject(model, name)} is {bounds_text(outputs[name], ends)}"
+    demands = [
+        f"the real {subject(model, name)} is {bounds_text(outputs[name], ends)}"
+        if outputs[name].probability
+        else f"{subject(model, name)} averages {bounds_text(outputs[name], ends)}"
         for name, ends in query.limits.outputs.items()
-    )
-    dosing = ", with inputs off by their tolerances," if query.tolerances else ""
-    return f"The chance that on average {demands}{dosing} is {chance_text(found.chance)}."
+    ]
+    dosing = ", with inputs off by their tolerances" if query.tolerances else ""
+    return f"It is {chance_text(found.chance)} likely that {' and '.join(demands)}{dosing}."
 
 
 def nearby_sentence(found: Recommendation) -> str:
@@ -164,8 +166,12 @@ def nearby_sentence(found: Recommendation) -> str:
     if outcomes is None or len(outcomes) < 2:
         return ""
     if output.probability:
-        return f"Of the {len(outcomes)} most similar real rows, {outcomes.sum():.0f} had {output.title}."
-    low, high = format_number(outcomes.min(), 3), format_number(outcomes.max(), 3)
+        count = round(outcomes.sum())
+        return f"Of the {len(outcomes)} most similar real rows, {count} had {output.title}."
+    # Three digits, or as many as it takes to tell the ends apart.
+    size, width = outcomes.abs().max(), outcomes.max() - outcomes.min()
+    digits = max(3, 2 + math.floor(math.log10(size / width))) if width else 3
+    low, high = format_number(outcomes.min(), digits), format_number(outcomes.max(), digits)
     ends = high if low == high else f"{low} to {high}"
     return f"The {len(outcomes)} most similar real rows reached {f'{ends} {output.unit}'.rstrip()}."
 
@@ -187,12 +193,9 @@ def evidence(found: Recommendation) -> list[str]:
 
 
 def _effect(output: Output, gain: float) -> str:
-    size = (
-        f"{format_number(100 * abs(gain), 2)} points"
-        if output.probability
-        else format_number(abs(gain), 2)
-    )
-    return f"{'−' if gain < 0 else '+' * (gain > 0)}{size} {'' if output.probability else output.unit}".rstrip()
+    sign = "−" if gain < 0 else "+" * (gain > 0)
+    size, unit = (100 * abs(gain), "points") if output.probability else (abs(gain), output.unit)
+    return f"{sign}{format_number(size, 2)} {unit}".rstrip()
 
 
 def change_rows(found: Recommendation, *, with_unchanged: bool = False) -> list[ChangeRow]:

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ...model.features import Feature, Point
-from ...model.trees import Ints
 from ...support.numbers import Floats
 
+type Indices = NDArray[Any]
+
 _MOST_BINS = 250
-_MOST_LEVELS = 60
+_MOST_LEVELS, _ROWS_PER_LEVEL = 60, 50
 
 
 def numbers_of(features: Sequence[Feature], table: pd.DataFrame) -> Floats:
@@ -50,7 +52,7 @@ class Axis:
     knots, places : ndarray
         For a number: where some values lie from 0 to 1. A long tail is drawn in.
     codes : ndarray or None
-        For a category: the bin of each segment, by rising outcome. Rare levels share a bin.
+        For a category: the bin of each segment, mostly by rising outcome. Rare levels share one.
     """
 
     index: int
@@ -58,7 +60,7 @@ class Axis:
     cuts: Floats
     knots: Floats
     places: Floats
-    codes: Ints | None = None
+    codes: Indices | None = None
 
     @classmethod
     def fitted(cls, index: int, feature: Feature, column: Floats, outcomes: Floats) -> Self | None:
@@ -73,8 +75,10 @@ class Axis:
             groups[common] = range(len(common))
             sums = np.bincount(groups[segments], outcomes - outcomes.mean(), len(common) + 1)
             means = sums / (np.bincount(groups[segments], minlength=len(sums)) + 10)
+            # With few rows to a level, that order would give away rows that are held out.
+            means *= len(column) >= _ROWS_PER_LEVEL * len(common)
             codes = means.argsort(kind="stable").argsort()[groups].astype(np.int32)
-            return cls(index, len(means), *np.empty((3, 0)), codes)
+            return cls(index, len(means), np.empty(0), np.empty(0), np.empty(0), codes)
         ordered = np.sort(column[np.isfinite(column)])
         distinct = np.unique(ordered)
         if len(distinct) + np.isnan(column).any() < 2 or not len(distinct):
@@ -86,7 +90,7 @@ class Axis:
         cuts = distinct[above - 1] / 2 + distinct[above] / 2
         return cls(index, len(cuts) + 1, cuts, *_warp(ordered))
 
-    def bins(self, column: Floats) -> Ints:
+    def bins(self, column: Floats) -> Indices:
         if self.codes is not None:
             return self.codes[column.astype(np.intp)]
         return np.where(np.isnan(column), self.size, self.cuts.searchsorted(column, "right"))
@@ -108,7 +112,7 @@ def _warp(ordered: Floats) -> tuple[Floats, Floats]:
 class Rows(NamedTuple):
     """Rows on some axes. Both arrays are (rows, axes); ``places`` is NaN where there is none."""
 
-    bins: Ints
+    bins: Indices
     places: Floats
 
     @classmethod
@@ -123,5 +127,5 @@ class Rows(NamedTuple):
                 places[:, position] = np.interp(column, axis.knots, axis.places)
         return cls(bins, places)
 
-    def take(self, chosen: Ints | slice) -> Rows:
+    def take(self, chosen: Indices | slice) -> Rows:
         return Rows(self.bins[chosen], self.places[chosen])

@@ -11,9 +11,8 @@ from ...model.ensemble import Model
 from ...model.features import Feature
 from ...model.grid import RawTrees, build_trees, regrid
 from ...model.outputs import Output
-from ...model.trees import Ints
 from ...support.numbers import Floats
-from .axes import Axis, Rows
+from .axes import Axis, Indices, Rows
 from .families import Family
 
 if TYPE_CHECKING:
@@ -25,7 +24,9 @@ _PATIENCE = 4
 _ROUNDS_PER_LOOK = 5
 
 
-def matrix_of(bins: Ints, sizes: Sequence[int], labels: Floats, **options: Any) -> xgboost.DMatrix:
+def matrix_of(
+    bins: Indices, sizes: Sequence[int], labels: Floats, **options: Any
+) -> xgboost.DMatrix:
     """Bins for XGBoost, in which the bin after a column's ``size`` ordinary ones is missing."""
     import xgboost
 
@@ -94,7 +95,7 @@ def _settings(family: Family, count: int) -> dict[str, Any]:
     }
 
 
-def _bins(axes: Sequence[Axis], numbers: Floats) -> Ints:
+def _bins(axes: Sequence[Axis], numbers: Floats) -> Indices:
     return np.column_stack([axis.bins(numbers[:, axis.index]).astype(np.int16) for axis in axes])
 
 
@@ -104,7 +105,7 @@ def rank_axes(
     outcomes: Floats,
     family: Family,
     tick: Callable[[], None],
-) -> Ints:
+) -> Indices:
     """Positions in ``axes``, strongest first, by the gains of a quick booster."""
     import xgboost
 
@@ -122,7 +123,7 @@ def fit_committee(
     axes: Sequence[Axis],
     numbers: Floats,
     outcomes: Floats,
-    folds: Ints,
+    folds: Indices,
     family: Family,
     tick: Callable[[], None],
 ) -> Committee:

@@ -1,7 +1,7 @@
 """How outcomes scatter about their average, and the scale on which effects add up."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit, kl_div, logit
@@ -35,7 +35,7 @@ class Family:
             return margins
         return expit(margins) if self.link == "sigmoid" else np.exp(np.minimum(margins, 30))
 
-    def margin(self, means: Floats) -> Floats:
+    def margin(self, means: Any) -> Any:
         if self.link == "identity":
             return means
         return logit(means) if self.link == "sigmoid" else np.log(means)
@@ -44,7 +44,7 @@ class Family:
         """The mean in the table's own units."""
         return self.centre + self.unit * self.mean(margins)
 
-    def margin_of(self, outcomes: Floats) -> Floats:
+    def margin_of(self, outcomes: Any) -> Any:
         """The inverse of `outcome`, kept finite at the ends of the link's range."""
         ends = {"identity": (None, None), "sigmoid": (1e-6, 1 - 1e-6), "exp": (1e-6, None)}
         return self.margin(np.clip((outcomes - self.centre) / self.unit, *ends[self.link]))

@@ -10,10 +10,9 @@ import numpy as np
 
 from ...model.ensemble import Model
 from ...model.outcomes import outcomes_of
-from ...model.trees import Ints
 from ...support.numbers import Floats
 from ...support.progress import waiting
-from .axes import Axis, Rows, column_of
+from .axes import Axis, Indices, Rows, column_of
 from .boosting import fit_committee, rank_axes
 from .experience import times_the_table
 from .families import Family
@@ -31,7 +30,7 @@ FEWEST_OUTCOMES, FEWEST_OF_A_CLASS = 30, 5
 _MOST_ROWS, _RANKING_ROWS, _STRUCTURE_ROWS = 100_000, 20_000, 30_000
 _MOST_INPUTS, _COMMITTEE_INPUTS = 200, 40
 _WEIGHTS = np.linspace(0, 0.9, 19).tolist()
-_CLEARLY = 1.5
+_CLEARLY = 1.8
 _MANY_TIMES = 1.5
 # Twice the log-likelihood that a row must gain when the noise's variance follows the mean.
 _GROWING_NOISE = 0.15
@@ -153,12 +152,16 @@ def _blend(
         structure=structure,
         committee=committee,
         weight=weight,
-        common=(own.mean() - own.std(), own.mean() + own.std()),
+        common=_common(own),
         discord=float(np.mean(gaps**2)),
         typical=float(np.median(structure.predict(sample.rows.take(slice(500)))[1])) + 1e-12,
         furthest=furthest,
     )
     return blend, test, own + weight * gaps
+
+
+def _common(margins: Floats) -> tuple[float, float]:
+    return margins.mean() - margins.std(), margins.mean() + margins.std()
 
 
 def _awaited[T](future: Future[T], tick: Callable[[], None]) -> T:
@@ -181,20 +184,21 @@ def _judge(
     if ratio < _MANY_TIMES:
         return own, margins
     modelled = test.family.margin_of(predictions_of(model, numbers[test.rows])[:, output])
-    if test.excess(modelled, margins) > 1:
+    theirs = blend.committee.left_out[test.rows]
+    if test.excess(modelled, theirs) > 1:
         return own, margins
     # The error variance of trees falls with about the root of the number of rows.
-    error = float(np.mean((modelled - blend.committee.left_out[test.rows]) ** 2) / np.sqrt(ratio))
+    error = float(np.mean((modelled - theirs) ** 2) / np.sqrt(ratio))
     variance = max(variance, float(np.mean((modelled - margins) ** 2)) - error)
     weight = variance / (variance + error)
-    return Deference(model, output, test.family, own, weight, error), modelled
+    return Deference(model, output, test.family, own, weight, error, _common(modelled)), modelled
 
 
 class _Test(NamedTuple):
     """Outcomes against which to try margins that were made without them."""
 
     family: Family
-    rows: Ints
+    rows: Indices
     outcomes: Floats
     trust: Floats
 
@@ -213,7 +217,7 @@ def _without_slips(outcomes: Floats) -> Floats:
     return outcomes.clip(2 * low - high, 2 * high - low) if low < high else outcomes
 
 
-def _family(model: Model, output: int, chosen: Ints, outcomes: Floats) -> Family:
+def _family(model: Model, output: int, chosen: Indices, outcomes: Floats) -> Family:
     """Amounts whose noise clearly grows with their size get a log link."""
     if model.output_info[output].probability:
         return Family("sigmoid")

@@ -1,7 +1,7 @@
 """Sudden effects: boxes inside which the outcome is higher or lower."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -23,9 +23,10 @@ class Side:
     axis: int
     inside: Floats
     below: bool
+    price: float = _SIDE_PRICE
 
     def opposite(self) -> Side:
-        return Side(self.axis, 1 - self.inside, not self.below)
+        return replace(self, inside=1 - self.inside, below=not self.below)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Jump:
     @property
     def price(self) -> float:
         """Twice the log-likelihood that it must earn, having been picked from thousands."""
-        return _PRICE + _SIDE_PRICE * len(self.sides)
+        return _PRICE + sum(side.price for side in self.sides)
 
     def without(self, side: Side) -> Jump:
         return Jump(tuple(other for other in self.sides if other is not side))
@@ -88,7 +89,8 @@ def proposals(
                 for v in (weights, weights * residuals)
             ]
             count = _SPLITS_PER_PARENT * (1 if parent.sides else 4)
-            for side in _best_sides(axes, among, *np.reshape(sums, (2, -1, stride)), count):
+            totals, pulls = np.reshape(sums, (2, -1, stride))
+            for side in _best_sides(axes, among, totals, pulls, count):
                 for way in (side, side.opposite())[: 1 + bool(parent.sides)]:
                     child = Jump((*parent.sides, way))
                     found.setdefault(child.key, child)
@@ -114,7 +116,9 @@ def _best_sides(
     for row in np.argsort(-gains.max(axis=1), kind="stable")[:count].tolist():
         inside, last = np.zeros(axes[among[row]].size + 1), gains[row].argmax()
         inside[orders[row][: last + 1] if row in orders else slice(last + 1)] = 1
-        yield Side(among[row], inside, True)
+        # A set of levels was picked from all their subsets.
+        subsets = 2 * np.log(2) * (len(inside) - 3) * (row in orders)
+        yield Side(among[row], inside, True, max(_SIDE_PRICE, subsets))
 
 
 def refined(
@@ -135,6 +139,6 @@ def refined(
             way = slice(None) if side.below else slice(None, None, -1)
             chances = softmax(_TEMPERING * gains[:size][way].cumsum())
             inside[:size] = chances[::-1].cumsum()[::-1][way].clip(0, 1)
-        kept = 2 * (inside @ gains - gains.sum()) > _SIDE_PRICE or not others.sides
-        jump = Jump((*others.sides, Side(side.axis, inside, side.below))) if kept else others
+        kept = 2 * (inside @ gains - gains.sum()) > side.price or not others.sides
+        jump = Jump((*others.sides, replace(side, inside=inside))) if kept else others
     return jump

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...model.ensemble import Model
-from ...model.trees import Ints
 from ...support.numbers import Floats
 from ...training.folds import honest_folds
+from .axes import Indices
 
 _MOST_CORRELATION = 0.8
 
@@ -18,12 +18,12 @@ _MOST_CORRELATION = 0.8
 class Kinship:
     """For some of a table's rows: their positions, and a number that repeats of a design share."""
 
-    positions: Ints
-    groups: Ints
+    positions: Indices
+    groups: Indices
     in_sequence: bool
 
     @classmethod
-    def of(cls, model: Model, outcomes: Floats, positions: Ints) -> Self:
+    def of(cls, model: Model, outcomes: Floats, positions: Indices) -> Self:
         folds = honest_folds(model.require_data("This"), model.names, outcomes)
         groups = pd.factorize(folds.group[positions])[0]
         return cls(positions, groups, folds.scheme in ("time", "runs"))
@@ -31,7 +31,7 @@ class Kinship:
     @property
     def is_absent(self) -> bool:
         """Whether the rows are independent, all but a few."""
-        return not self.in_sequence and self.groups.max() >= 0.97 * len(self.groups)
+        return not self.in_sequence and int(self.groups.max()) >= 0.97 * len(self.groups)
 
     def trust(self, errors: Floats) -> Floats:
         """What each row is worth beside an independent one, from errors on rows held out.

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ...model.trees import Ints
 from ...support.numbers import Floats
-from .axes import Axis, Rows
+from .axes import Axis, Indices, Rows
 from .families import Family
 from .jumps import Jump, proposals, refined
 from .posterior import LEAST_VARIANCE, Moments, cholesky, most_likely
@@ -36,7 +35,7 @@ class Sample(NamedTuple):
     outcomes: Floats
     trust: Floats
 
-    def take(self, chosen: Ints | slice) -> Sample:
+    def take(self, chosen: Indices | slice) -> Sample:
         return Sample(self.rows.take(chosen), self.outcomes[chosen], self.trust[chosen])
 
 
@@ -83,7 +82,7 @@ class Learner:
         parts, known = list(self.variances), self._columns
         self._columns = {p: known[p] if p in known else p.columns(self.rows) for p in parts}
         self.columns = np.hstack(list(self._columns.values()))
-        self.groups: Ints = np.repeat(np.arange(len(parts)), [part.width for part in parts])
+        self.groups: Indices = np.repeat(np.arange(len(parts)), [part.width for part in parts])
         self.firsts = dict(zip(parts, self.groups.searchsorted(range(len(parts))), strict=True))
         self.linear = linear or self.family.linearised(self.outcomes, self.margins)
         weights, self.responses = self.linear
@@ -118,7 +117,7 @@ class Learner:
             self._settle()
         chances, least = self.faint_inputs(), 0.05 * self.noise / self.weights.sum()
         self.variances |= dict.fromkeys(self.spare, least)
-        damped = {
+        damped: dict[Part, float] = {
             part: max(variance * chances[part.bases[0].axis] / 4, least)
             for part, variance in self.variances.items()
             if isinstance(part, Term) and part.kind != "pair" and part.bases[0].axis in chances
@@ -214,11 +213,11 @@ class Learner:
             self.drop_jumps(share, 2)
 
     def add_mains(self) -> None:
-        room = _MOST_MAIN_COLUMNS
-        for position, axis in enumerate(self.axes):
-            for shape in main_shapes(
-                axis, self.rows.bins[:, position], position < _DETAILED_INPUTS
-            ):
+        # Each term has a variance to learn, and more of those than the rows can bear overfit.
+        room, count = _MOST_MAIN_COLUMNS, self.trust.sum()
+        for position, axis in enumerate(self.axes[: max(int(count / 5), 8)]):
+            is_detailed = position < min(max(float(count) / 15, 4), _DETAILED_INPUTS)
+            for shape in main_shapes(axis, self.rows.bins[:, position], is_detailed):
                 term = Term((self.basis(position, shape),))
                 if term.width <= max(room, 1):
                     self.variances[term] = 0.01 if shape == "wiggle" else 0.05
@@ -297,7 +296,8 @@ class Learner:
         An input's evidence is the ratio of its coefficients' prior and posterior density at 0.
         """
         mean, covariance = self.posterior.mean, self.posterior.covariance
-        priors, columns = np.array(list(self.variances.values()))[self.groups], {}
+        priors = np.array(list(self.variances.values()))[self.groups]
+        columns: dict[int, list[int]] = {}
         for part, first in self.firsts.items():
             if isinstance(part, Term) and part.kind != "pair":
                 columns.setdefault(part.bases[0].axis, []).extend(range(first, first + part.width))

@@ -77,6 +77,7 @@ class Deference:
     own: Blend | Indifference
     weight: float
     variance: float
+    common: tuple[float, float]
 
     def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
         predictions = predictions_of(self.model, numbers)[:, self.output]
@@ -85,6 +86,8 @@ class Deference:
             self.own.predict(numbers),
         )
         variances = self.weight**2 * self.variance + (1 - self.weight) ** 2 * variances
+        # Trees err most at the extremes, where they also have the fewest rows.
+        variances += (_PROPORTIONAL_ERROR * (modelled - modelled.clip(*self.common))) ** 2
         return margins + self.weight * (modelled - margins), variances
 
 

@@ -159,7 +159,9 @@ class _Surroundings:
             return np.arange(feature.n_segments, dtype=float)
         marks = [landmarks(model, *pair)[index] for pair in self._outlook.opinions.items()]
         ends = np.array([end for end in limits.range_of(feature) if np.isfinite(end)])
-        between = np.linspace(*ends, 17) if name in limits.ranges and len(ends) == 2 else []
+        between = (
+            np.linspace(ends[0], ends[1], 17) if name in limits.ranges and len(ends) == 2 else []
+        )
         between = np.append(between, here + _NEAR * feature.width).round(feature.decimals + 1)
         values = np.concatenate([*marks, between, ends])
         if multiples := multiples_of(limits.steps.get(name) or laws.steps.get(name), feature.whole):

@@ -1,5 +1,6 @@
 """Bayesian linear regression in which each group of columns has a prior variance of its own."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -7,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from ...model.trees import Ints
 from ...support.numbers import Floats
+from .axes import Indices
 
 LEAST_VARIANCE, MOST_VARIANCE = 1e-7, 1e3
 # Outcomes have a variance of 1, and a table made by a formula has no noise at all.
@@ -18,25 +19,30 @@ _SWEEPS, _WARM_UP, _THINNING = 160, 40, 15
 
 
 class Moments(NamedTuple):
-    """All that a fit needs of columns X, weights W and responses y: X'WX, X'Wy and y'Wy."""
+    """All that a fit needs of columns X, weights W and responses y: X'WX, X'Wy and y'Wy.
+
+    ``size`` is the number of independent rows that they are worth.
+    """
 
     gram: Floats
     cross: Floats
     total: float
-    count: float
+    size: float
 
     @classmethod
     def of(cls, columns: Floats, weights: Floats, responses: Floats, count: float) -> Self:
         roots = np.sqrt(weights)
         scaled, responses = columns * roots[:, None], responses * roots
-        return cls(scaled.T @ scaled, responses @ scaled, responses @ responses, count)
+        return cls(scaled.T @ scaled, responses @ scaled, float(responses @ responses), count)
 
     def plus(self, other: Moments) -> Moments:
-        return Moments(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+        return Moments(*map(operator.add, self, other))
 
     def misfit(self, coefficients: Floats) -> float:
         """The weighted sum of squared residuals."""
-        return max(self.total - coefficients @ (2 * self.cross - self.gram @ coefficients), 0)
+        return max(
+            self.total - float(coefficients @ (2 * self.cross - self.gram @ coefficients)), 0
+        )
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -79,7 +85,7 @@ def _precision_factor(moments: Moments, variances: Floats, noise: float) -> Floa
 
 
 def most_likely(
-    moments: Moments, groups: Ints, variances: Floats, noise: float, noisy: bool, rounds: int
+    moments: Moments, groups: Indices, variances: Floats, noise: float, noisy: bool, rounds: int
 ) -> tuple[Floats, Posterior]:
     """Move the groups' variances, and the noise if ``noisy``, up the marginal likelihood.
 
@@ -92,15 +98,15 @@ def most_likely(
         sizes = np.bincount(groups, found.mean**2) / np.bincount(groups, used)
         variances = sizes.clip(LEAST_VARIANCE, MOST_VARIANCE)
         if noisy:
-            spare = max(moments.count - used.sum(), 1)
+            spare = max(moments.size - used.sum(), 1)
             noise = max(moments.misfit(found.mean) / spare, LEAST_NOISE)
     return variances, Posterior.given(moments, variances[groups], noise)
 
 
 def averaged(
     moments: Moments,
-    groups: Ints,
-    kinds: Ints,
+    groups: Indices,
+    kinds: Indices,
     variances: Floats,
     noise: float,
     noisy: bool,
@@ -136,13 +142,13 @@ def averaged(
         shared = _half_cauchy_step(shared, totals, np.bincount(kinds, widths, len(shared)), rng)
         variances[free] = (own * shared[kinds]).clip(LEAST_VARIANCE / 100, most)
         if noisy:
-            noise = max(moments.misfit(drawn) / rng.chisquare(moments.count), LEAST_NOISE)
+            noise = max(moments.misfit(drawn) / rng.chisquare(moments.size), LEAST_NOISE)
     covariance = np.mean(covariances, axis=0) + np.cov(means, rowvar=False)
     return Posterior(np.mean(means, axis=0), covariance, float(np.mean(noises)))
 
 
 def _half_cauchy_step(
-    variances: Floats, half_squares: Floats, counts: Floats, rng: np.random.Generator
+    variances: Floats, half_squares: Floats, counts: Indices, rng: np.random.Generator
 ) -> Floats:
     """Redraw variances whose roots are half-Cauchy, as a mixture of inverse gammas."""
     rates = rng.exponential(size=len(variances)) / (1 + 1 / variances)

@@ -5,11 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.trees import Ints
 from ...support.numbers import Floats
-from .axes import Rows
+from .axes import Indices, Rows
 from .jumps import Jump
-from .opinions import Blend, Judge
+from .opinions import Blend, Deference, Judge
 
 _PROBES, _MOST_LEVELS, _INPUTS_AT_ONCE = 32, 200, 40
 # An effect is real if it is this many deviations from none, or this share of the spread.
@@ -28,7 +27,7 @@ def probe(
     for first in range(0, len(doubts), _INPUTS_AT_ONCE):
         tick()
         indices = range(first, min(first + _INPUTS_AT_ONCE, len(doubts)))
-        values = [_values(numbers[:, index], *ranges[:, index], rng) for index in indices]
+        values = [_values(numbers[:, index], ranges[:, index], rng) for index in indices]
         owners = np.repeat(indices, list(map(len, values)))
         rows = np.arange(len(owners)) % len(real)
         moved = real[rows]
@@ -39,6 +38,8 @@ def probe(
             noise = (_CLEAR * _deviations(judge, real, rows, moved) + spread / 100).clip(
                 max=_LARGE * spread
             )
+        elif isinstance(judge, Deference):
+            noise += min(np.sqrt(judge.variance), _LARGE * spread)
         for index in indices:
             own, width = owners == index, np.ptp(ranges[:, index])
             doubts[index] = (1.5 * effects[own].max() + spread / 20) / width if width > 0 else 0
@@ -46,7 +47,8 @@ def probe(
     return doubts, idle
 
 
-def _values(column: Floats, low: float, high: float, rng: np.random.Generator) -> Floats:
+def _values(column: Floats, ends: Floats, rng: np.random.Generator) -> Floats:
+    low, high = ends.tolist()
     values = np.linspace(low, high, 9) if low < high else np.unique(column)[:_MOST_LEVELS]
     return rng.permutation(np.resize(values, max(_PROBES, len(values))))
 
@@ -59,7 +61,7 @@ def _has_jump(judge: Judge, index: int) -> bool:
     return any(judge.axes[side.axis].index == index for jump in jumps for side in jump.sides)
 
 
-def _deviations(blend: Blend, real: Floats, rows: Ints, moved: Floats) -> Floats:
+def _deviations(blend: Blend, real: Floats, rows: Indices, moved: Floats) -> Floats:
     """The deviation of each change from ``real[rows]``, with a little for the committee."""
     before, after = (
         blend.structure.design.columns(Rows.of(blend.axes, one)) for one in (real, moved)

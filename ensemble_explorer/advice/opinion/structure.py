@@ -6,9 +6,8 @@ from functools import reduce
 
 import numpy as np
 
-from ...model.trees import Ints
 from ...support.numbers import Floats
-from .axes import Axis, Rows
+from .axes import Axis, Indices, Rows
 from .design import Design
 from .families import Family
 from .jumps import Jump
@@ -99,7 +98,7 @@ def fit_structure(
     return structure, np.concatenate(left_out)
 
 
-def _telling_rows(outcomes: Floats, family: Family) -> Ints:
+def _telling_rows(outcomes: Floats, family: Family) -> Indices:
     """The first rows, with more than its share of a rare class; that moves only the constant."""
     if family.link != "sigmoid":
         return np.arange(len(outcomes))[:_LEARNING_ROWS]

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
-from ...model.trees import Ints
 from ...support.numbers import Floats
-from .axes import Rows
+from .axes import Indices, Rows
 from .posterior import LEAST_NOISE, LEAST_VARIANCE, MOST_VARIANCE, Moments, cholesky, inverse
 from .terms import Basis
 
@@ -58,7 +58,7 @@ def _among(anchors: Floats) -> Floats:
     return _kernel(anchors, anchors) + _JITTER * np.eye(len(anchors))
 
 
-def _spread_out(places: Floats) -> Ints:
+def _spread_out(places: Floats) -> Indices:
     """Rows that lie apart, each drawn in proportion to its squared distance from those before."""
     rng, chosen, gaps = np.random.default_rng(0), [0], np.full(len(places), np.inf)
     while len(chosen) < _ANCHORS:
@@ -81,10 +81,10 @@ class Evidence:
     """
 
     places: Floats
-    owners: Ints
-    anchors: Ints
+    owners: Indices
+    anchors: Indices
     columns: Floats
-    groups: Ints
+    groups: Indices
     weights: Floats
     responses: Floats
     count: float
@@ -127,7 +127,7 @@ class Evidence:
         by_scale = _pulls(by_row, places, anchors) + _pulls(by_anchor, anchors, anchors)
         shares = covariance.diagonal()[m:] / variances
         used = len(mean) - shares.sum() - (covariance[:m, :m] * among).sum() / size
-        gradient = [
+        gradient: list[Any] = [
             [m - (moments * among).sum() / size + unexplained],
             [self.count - used - weights @ residuals**2 - unexplained],
             np.bincount(self.owners, by_scale),
@@ -146,7 +146,7 @@ def fit_surface(
     bases: Sequence[Basis],
     strengths: Floats,
     rows: Rows,
-    given: tuple[Floats, Ints, Floats, Floats, float],
+    given: tuple[Floats, Indices, Floats, Floats, float],
     variances: Floats,
     noise: float | None,
     tick: Callable[[], None],
@@ -163,7 +163,11 @@ def fit_surface(
     anchors = _spread_out(places * np.sqrt(squares)[owners])
     evidence = Evidence(places, owners, anchors, *given)
     start = np.log([0.3, noise or 1, *squares, *(variances / 2).clip(1e-4)])
-    ends = [(1e-4, 100), (LEAST_NOISE, 2) if noise else (1, 1), *[(1e-5, 10)] * len(parts)]
+    ends: list[tuple[float, float]] = [
+        (1e-4, 100),
+        (LEAST_NOISE, 2) if noise else (1, 1),
+        *[(1e-5, 10)] * len(parts),
+    ]
     ends += [(LEAST_VARIANCE, MOST_VARIANCE)] * len(variances)
     # The noise is known far more exactly than the rest, so its steps are smaller.
     units = np.ones(len(start))

@@ -7,9 +7,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from ...model.trees import Ints
 from ...support.numbers import Floats
-from .axes import Axis, Rows
+from .axes import Axis, Indices, Rows
 
 # A line; a gentle curve; a rough one; a line with a gentle curve; a level; being missing.
 Shape = Literal["line", "curve", "wiggle", "bend", "level", "gap"]
@@ -75,7 +74,7 @@ class Basis:
         return self.table.take(at, axis=0)
 
 
-def table_rows(places: Floats) -> Ints:
+def table_rows(places: Floats) -> Indices:
     """Where places are in a smooth table. NaN gets the last row, which has the average effect."""
     return np.fmin(places * (_TABLE_ROWS - 1) + 0.5, _TABLE_ROWS).astype(np.int32)
 
@@ -102,7 +101,7 @@ class Term:
         return (first[:, :, None] * self.bases[1].columns(rows)[:, None]).reshape(len(first), -1)
 
 
-def main_shapes(axis: Axis, bins: Floats, detailed: bool) -> list[Shape]:
+def main_shapes(axis: Axis, bins: Indices, detailed: bool) -> list[Shape]:
     """The shapes that an input's own effect may have, given its column of bins."""
     if axis.codes is not None:
         return ["level"]

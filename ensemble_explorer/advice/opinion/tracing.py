@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...model.combining import combine
 from ...model.ensemble import Model
 from ...model.features import Feature
 from ...model.grid import RawTrees, build_trees, regrid
 from ...model.outputs import Output
-from ...model.trees import LEAF, Ints
+from ...model.trees import LEAF
 from ...support.numbers import Floats
 from ...support.progress import waiting
-from .axes import numbers_at, numbers_of
+from .axes import Indices, numbers_at, numbers_of
 from .boosting import matrix_of, model_of
 from .fitting import one_thread
 from .opinions import Opinion, segments_of
@@ -32,24 +34,17 @@ def additive_model(
     outputs: Sequence[Output],
 ) -> Model:
     """A model that adds ``effects[f][segment]``, of shape (outputs,), for some features ``f``."""
-    parts, sets, first = [], {}, 0
+    parts, first = [], 0
+    sets: dict[int, NDArray[np.bool_]] = {}
     for index, values in (effects or {0: np.zeros((features[0].n_segments, len(base)))}).items():
         feature, count = features[index], len(values)
-        # A heap: node n has the children 2n + 1 and 2n + 2, and the last `count` are leaves.
-        starts, stops, left = [0], [count], []
-        for start, stop in zip(starts, stops, strict=False):  # The lists grow as they are read.
-            left.append(len(starts) if stop - start > 1 else LEAF)
-            if stop - start > 1:
-                starts += [start, (start + stop) // 2]
-                stops += [(start + stop) // 2, stop]
-        children = np.array(left)
-        middles = np.array(stops)[children]
+        children, starts, middles = _halvings(count)
         if feature.levels:
             splits = np.flatnonzero(children != LEAF).tolist()
             sets |= {first + node: np.arange(count) < middles[node] for node in splits}
-        cuts = np.zeros(len(left)) if feature.levels else feature.edges[middles.clip(max=count - 1)]
-        parts.append((children, np.full(len(left), index), cuts, values[starts]))
-        first += len(left)
+        cuts = np.zeros(len(starts)) if feature.levels else feature.edges[middles]
+        parts.append((children, np.full(len(starts), index), cuts, values[starts]))
+        first += len(starts)
     left, tested, cuts, leaves = map(np.concatenate, zip(*parts, strict=True))
     sizes = np.array([len(part[0]) for part in parts])
     raw = RawTrees(
@@ -69,16 +64,29 @@ def additive_model(
     return Model(used, tuple(outputs), trees, base)
 
 
+@cache
+def _halvings(count: int) -> tuple[Indices, Indices, Indices]:
+    """A balanced tree over segments: each node's left child, first segment and middle one."""
+    spans, children = [(0, count)], []
+    for start, stop in spans:  # The list grows as it is read.
+        children.append(len(spans) if stop - start > 1 else LEAF)
+        if stop - start > 1:
+            spans += [(start, (start + stop) // 2), ((start + stop) // 2, stop)]
+    starts, stops = np.transpose(spans)
+    return np.array(children), starts, (starts + stops) // 2
+
+
 def mixed(model: Model, weights: Floats, outputs: Sequence[Output], offsets: Floats) -> Model:
     """A model whose margins are ``model``'s times ``weights`` (old, new), plus ``offsets``."""
     trees = model.trees
     firsts = np.repeat(trees.output, np.diff(trees.roots))
-    padded = np.pad(weights, [(0, trees.value.shape[1]), (0, 0)])
-    value = sum(column[:, None] * padded[firsts + k] for k, column in enumerate(trees.value.T))
+    width = trees.value.shape[1]
+    padded = np.pad(weights, [(0, width), (0, 0)])
+    value = np.einsum("nk,nko->no", trees.value, padded[firsts[:, None] + range(width)])
     trees = trees._replace(
         output=np.zeros_like(trees.output),
         width=np.full_like(trees.width, len(outputs)),
-        value=value,
+        value=np.ascontiguousarray(value),
     )
     return Model(model.features, tuple(outputs), trees, model.base @ weights + offsets)
 
@@ -127,7 +135,7 @@ def _shares(rising: Floats) -> Floats:
     return (rising - rising[0]) / (np.ptp(rising) or 1)
 
 
-def _evenly(rising: Floats, count: int) -> Ints:
+def _evenly(rising: Floats, count: int) -> Indices:
     """At most ``count`` positions that are evenly spread, with both sides of any leap."""
     after = rising.searchsorted(np.linspace(rising[0], rising[-1], count)).clip(max=len(rising) - 1)
     leaps = after[1:][np.diff(after) == 0]
@@ -186,7 +194,7 @@ def _trace(model: Model, opinion: Opinion, marks: list[Floats], tick: Callable[[
 
 
 def _backfit(
-    features: Sequence[Feature], cells: Ints, residuals: Floats, least: float
+    features: Sequence[Feature], cells: Indices, residuals: Floats, least: float
 ) -> dict[int, Floats]:
     """Each feature's mean effect in each segment, taken out of ``residuals``; if it is no noise."""
     effects = {index: np.zeros((f.n_segments, 2)) for index, f in enumerate(features)}
@@ -206,7 +214,7 @@ def _backfit(
 
 
 def _boosted(
-    features: Sequence[Feature], cells: Ints, residuals: Floats, rounds: int, enough: float
+    features: Sequence[Feature], cells: Indices, residuals: Floats, rounds: int, enough: float
 ) -> Model:
     import xgboost
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...model.combining import combine
 from ...model.ensemble import Model
-from ...model.expressions import Expression
+from ...model.expressions import Expression, Term
 from ...model.features import Point
 from ...model.outputs import Output
 from ...model.query import Query
@@ -215,7 +215,7 @@ class Outlook:
         if with_model:
             bounds = dict(query.without_target().limits.outputs)
         # With costs, even empty ones, a value may stay where a search would not have put it.
-        changed = {"at_least": None, "at_most": None, "costs": query.costs or {}}
+        changed: dict[str, Any] = {"at_least": None, "at_most": None, "costs": query.costs or {}}
         changed["output"] = query.output if with_model else self.views[0].name
         for demand, end, more in zip(
             self.demands, self._ends, self.band_rooms + extra, strict=True
@@ -230,7 +230,9 @@ class Outlook:
             low, high = bounds.pop(name)
             changed |= {"output": name, "at_least": low, "at_most": high}
         elif formula := query.formula(self.model):
-            names = {self.model.outputs[view.output]: view.name for view in self.aims}
+            names: dict[Term, Term] = {
+                self.model.outputs[view.output]: view.name for view in self.aims
+            }
             weights = {names.get(term, term): w for term, w in formula.weights.items() if w}
             changed["objective"] = (
                 str(Expression(weights, formula.constant)) if names else query.objective

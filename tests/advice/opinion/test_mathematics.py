@@ -8,14 +8,14 @@ from scipy.stats import multivariate_normal
 from sklearn.ensemble import RandomForestRegressor
 
 import ensemble_explorer as ee
-from ensemble_explorer.advice.opinion.boosting import matrix_of, model_of
-from ensemble_explorer.advice.opinion.experience import times_the_table
-from ensemble_explorer.advice.opinion.posterior import Moments, Posterior
 from ensemble_explorer.advice.opinion.axes import Axis, Rows
+from ensemble_explorer.advice.opinion.boosting import matrix_of, model_of
 from ensemble_explorer.advice.opinion.design import Design
+from ensemble_explorer.advice.opinion.experience import times_the_table
 from ensemble_explorer.advice.opinion.jumps import Jump, Side
-from ensemble_explorer.advice.opinion.terms import Basis, Term
+from ensemble_explorer.advice.opinion.posterior import Moments, Posterior
 from ensemble_explorer.advice.opinion.surface import Evidence, Surface
+from ensemble_explorer.advice.opinion.terms import Basis, Term
 from ensemble_explorer.advice.opinion.tracing import additive_model
 from ensemble_explorer.model.features import Feature
 from ensemble_explorer.model.outputs import Output
