@@ -36,7 +36,7 @@ class Moments(NamedTuple):
         return cls(scaled.T @ scaled, responses @ scaled, float(responses @ responses), count)
 
     def plus(self, other: Moments) -> Moments:
-        return Moments(*map(operator.add, self, other))
+        return Moments(*map(operator.add, self, other, strict=True))
 
     def misfit(self, coefficients: Floats) -> float:
         """The weighted sum of squared residuals."""
