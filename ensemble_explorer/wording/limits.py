@@ -37,7 +37,9 @@ def limit_name(model: Model, limits: Constraints, key: str, entry: str = "") -> 
 
 def bounds_text(output: Output, ends: Range) -> str:
     """Such as "at least 45 MPa" or "between 40 MPa and 45 MPa"."""
-    low, high = (None if end is None else output.format(end) for end in ends)
+    # They are the user's own numbers, so they are given as typed and not as a prediction is.
+    scale, unit = (100, "%") if output.probability else (1, f" {output.unit}".rstrip())
+    low, high = (None if end is None else format_number(scale * end, 6) + unit for end in ends)
     if low and high:
         return f"between {low} and {high}"
     return f"at least {low}" if low else f"at most {high}" if high else "any value"

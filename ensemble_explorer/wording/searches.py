@@ -137,7 +137,10 @@ def question(model: Model, query: Query) -> str:
     output, own = _output(model, query.output), query.objective or str(query.output)
     bounds = [(output, (query.at_least, query.at_most))] if query.has_target else []
     bounds += [(_output(model, name), ends) for name, ends in query.limits.outputs.items()]
-    demands = " and ".join(f"{quantity(one)} is {bounds_text(one, ends)}" for one, ends in bounds)
+    demands = " and ".join(
+        f"{'the ' * one.probability}{quantity(one)} is {bounds_text(one, ends)}"
+        for one, ends in bounds
+    )
     wanted = f"the {_EXTREMES[query.goal]} {subject(model, own)}"
     if query.against:
         other, goal = query.against

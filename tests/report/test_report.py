@@ -37,7 +37,7 @@ def written(tmp_path):
 
 
 def test_the_advice_is_the_brute_force_answer_to_each_scenarios_own_question(written):
-    target = MODEL.predict(START)[0] - 0.1
+    target = round(MODEL.predict(START)[0] - 0.1, 2)
     text = written(
         MODEL,
         ee.Scenario("Up", START, ee.Constraints(locked={"x0": 0})),

@@ -77,6 +77,10 @@ def test_one_click_recommends_and_one_more_gives_the_models_best(visit):
     expect(page.get_by_label("Locks and limits")).to_contain_text("1 law lifted")
     assert state.constraints.lifted == ("values:age",)
 
+    page.set_viewport_size({"width": 1366, "height": 640})
+    expect(page.locator(".column .sentence")).to_have_count(1)
+    expect(tab.button("Highest")).to_be_in_viewport(ratio=1)
+
 
 def test_nothing_misleads(visit):
     tab = visit(lambda: ee.explore(MODEL))

@@ -133,7 +133,15 @@ class Sentence(param.Parameterized):
             words.append(h(".row", self._formula_field(), find, key="last"))
         else:
             words.append(self.kind in _GOALS and self._formula_field())
-            words.append(h(".row.tight", "such that", self._subject(), "is", key="such"))
+            words.append(
+                h(
+                    ".row.tight",
+                    "such that" + " the" * self._output.probability,
+                    self._subject(),
+                    "is",
+                    key="such",
+                )
+            )
             words.append(h(".row", self._target_fields(), find, key="last"))
         return h("form.stack.sentence", words, on_submit=("find",), key="sentence")
 

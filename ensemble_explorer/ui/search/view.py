@@ -23,6 +23,7 @@ from . import amounts, conditions
 from .results import FRONT_HEIGHT, FRONT_WIDTH, card, result_card
 from .sentence import FIELDS, Sentence
 
+_SHORT = 420  # Pixels.
 _SHEETS = {"Steps": amounts.steps, "Prices": amounts.prices, "Tolerances": amounts.tolerances}
 
 
@@ -51,10 +52,11 @@ class SearchPanel(View):
     narrowed = param.String("", doc="Only inputs whose title holds this text are in a sheet.")
     laws = param.DataFrame(doc="The data's laws, once they were asked for and are known.")
     standing = param.Tuple((None, False), doc="Why the answer is outdated, and if it is applied.")
+    is_short = param.Boolean(False, doc="Whether the sentence must scroll, to leave some room.")
     dismissed = param.ClassSelector(class_=Query, doc="A question not to be offered again.")
 
     css = FRONT_CSS + beside(__file__, "search.css")
-    least_height = 420
+    least_height = 440
 
     def __init__(self, state: ExplorerState, **params: Any) -> None:
         parts = {"search": state.search, "sentence": Sentence(state), "spread": SpreadState(state)}
@@ -81,6 +83,7 @@ class SearchPanel(View):
             "fold": lambda part: self.param.update(unfolded=self.unfolded ^ {part}),
             "sheet": self._open_sheet,
             "narrow": lambda text: self.param.update(narrowed=text),
+            "height": lambda height: self.param.update(is_short=height < _SHORT),
             **conditions.actions(self.state),
         }
 
@@ -102,20 +105,21 @@ class SearchPanel(View):
         *("state.constraints", "state.costs", "state.output", "state.result", "state.row"),
         *("state.question", "search.param", "spread.sentences", "spread.is_current"),
         *(f"sentence.{name}" for name in FIELDS),
-        *("standing", "unfolded", "sheet", "narrowed", "laws", "compact"),
+        *("standing", "unfolded", "sheet", "narrowed", "laws", "compact", "is_short"),
     )
     def render(self) -> Node:
         state, is_open = self.state, not self.compact or "rest" in self.unfolded
+        scrolls = self.compact or self.is_short
         buttons = h(
             "section.sheet.panel.asking",
-            not self.compact and h("h2", "Find the best setting"),
+            not scrolls and h("h2", "Find the best setting"),
             h(
                 ".goals",
                 h("button.primary", icon("up"), "Highest", on_click=("best", "max")),
                 h("button.primary", icon("down"), "Lowest", on_click=("best", "min")),
                 self.compact and self._fold("button.fold", "rest", "More", icon("fold")),
             ),
-            not self.compact and self.sentence.form(),
+            not scrolls and self.sentence.form(),
             aria_label="Search",
         )
         notes = bool(state.model.notes) and h(
@@ -126,12 +130,13 @@ class SearchPanel(View):
         )
         rest = is_open and h(
             ".column",
-            self.compact and h("section.sheet.panel", self.sentence.form(), key="sentence"),
+            scrolls and h("section.sheet.panel", self.sentence.form(), key="sentence"),
             self._limits(),
             self._result(),
             notes,
         )
-        return h(".search.compact" if self.compact else ".search", buttons, rest)
+        probe = not self.compact and h(".probe", on_resize=("height",), key="probe")
+        return h(".search.compact" if self.compact else ".search", buttons, rest, probe)
 
     def _fold(self, selector: str, part: str, *label: Any) -> Node:
         return h(selector, label, aria_expanded=part in self.unfolded, on_click=("fold", part))
