@@ -125,7 +125,7 @@ def _write_sheet(book: Any, sheet: Sheet) -> None:
     ]
     dates = [book.add_format({"num_format": one}) for one in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss")]
     for place, name in enumerate(first.columns):
-        style = {"num_format": sheet.formats.get(name, "General"), "valign": "top"}
+        style: dict[str, Any] = {"num_format": sheet.formats.get(name, "General"), "valign": "top"}
         width = _width(name, first.iloc[:, place])
         style["text_wrap"] = name in ours and width > _WIDEST_COLUMN
         page.set_column(place, place, min(width, _WIDEST_COLUMN), book.add_format(style))

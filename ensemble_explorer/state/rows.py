@@ -57,10 +57,10 @@ class RowsState(param.Parameterized):
 
     table = param.ClassSelector(class_=Table, doc="At first the model's own data, if it has any.")
     is_policy = param.Boolean(False, doc="Whether all rows get one setting, or each its own.")
-    goal = param.Selector[str](default="max", objects=GOALS)
+    goal = param.Selector[str](default="max", objects=list(GOALS))
     target = param.Number(None, allow_None=True)
     free = param.List([], item_type=str, doc="The features that may change.")
-    prices = param.Dict({}, doc="By feature, as `Query` takes them.")
+    prices = param.Dict({}, doc="By feature, laid over the explorer's.")
     relative = param.Dict({}, doc="By feature, its lowest and highest change.")
     by = param.String("", doc="The column whose values each get a policy.")
     budget = param.Number(None, bounds=(0, None), allow_None=True)
@@ -110,7 +110,8 @@ class RowsState(param.Parameterized):
         if self.is_policy:
             asked["by"] = self.by if self.by in self.table.rows else None
         else:
-            asked["prices"] = {n: price for n, price in self.prices.items() if n in free} or None
+            prices = {**(explorer.question.prices or {}), **self.prices}
+            asked["prices"] = {n: price for n, price in prices.items() if n in free} or None
         if self.has_target:
             asked[self.goal] = self.target
         return Question(self.table, self.is_policy, limits, asked)

@@ -13,7 +13,15 @@ from ..advice.rows.stores import Part
 from ..data.spreadsheets import Sheet
 from ..model.outputs import Output
 from . import policies
-from .rows import CHANGE_HEADER, aim, change_texts, common_change_rows, plan_sentences, sentences
+from .rows import (
+    CHANGE_HEADER,
+    aim,
+    change_texts,
+    common_change_rows,
+    notes,
+    plan_sentences,
+    sentences,
+)
 
 _PREDICTIONS = {
     "before": "Predicted now",
@@ -100,7 +108,7 @@ class _Layout:
             "Verdict": results["verdict"].astype("str").array,
             "Advice": texts.mask(is_miss, "Nearest miss: " + texts).array,
             "Cost": results["cost"].array,
-            "Note": results["reason"].array,
+            "Note": pd.array(notes(self._advice.model, part.rows, results["reason"]), dtype="str"),
         }
         if self._plan:
             order = self._plan.order

@@ -1,5 +1,6 @@
 """The advice for a table in plain sentences and table rows."""
 
+import numpy as np
 import pandas as pd
 
 from ..advice.rows.plans import Plan
@@ -61,8 +62,8 @@ def sentences(advice: RowAdvice) -> list[str]:
     before, after = (output.format(totals[key]) for key in ("before", "prediction"))
     cost = f", at a total cost of {money(totals['cost'])}" if advice.query.prices else ""
     said.append(
-        f"For the advised rows, that takes the average predicted {quantity(output)} from {before} to "
-        f"{after}{cost}."
+        f"For the advised rows, that takes the average predicted {quantity(output)} "
+        f"from {before} to {after}{cost}."
     )
     if "expected" in totals:
         before, after = (output.format(totals[key]) for key in ("expected_before", "expected"))
@@ -93,6 +94,18 @@ def change_texts(model: Model, part: Part, changes: pd.DataFrame | None = None) 
         feature = model.feature(name)
         text = f"{feature.title}: {feature.format(before)} → {feature.with_unit(after)}"
         texts[row] += f"; {text}" if texts[row] else text
+    return texts
+
+
+def notes(model: Model, rows: pd.DataFrame, reasons: pd.Series) -> list[str]:
+    """For each row, why it has no answer, or else a label of its that the model never saw."""
+    texts = reasons.tolist()
+    for feature in model.features:
+        if feature.levels and feature.accepts_unseen and feature.name in rows:
+            column = rows[feature.name]
+            for row in np.flatnonzero(~column.isin(feature.levels) & column.notna()).tolist():
+                if not texts[row] and feature.is_outside(label := column.iloc[row]):
+                    texts[row] = f"The model never saw {label!r} as {feature.title}."
     return texts
 
 

@@ -70,6 +70,14 @@ def test_a_word_among_decimal_commas_spoils_one_row(command):
     np.testing.assert_allclose(sheet["Predicted now"].drop(2), np.delete(predict(TABLE), 2))
 
 
+def test_a_label_in_another_case_is_the_models_and_an_unknown_one_is_noted(command):
+    TABLE.assign(g=["new", *TABLE["g"][1:].str.upper()]).to_csv("loud.csv", index=False)
+    command("advise", "--rows loud.csv --at-least 1 -o o.csv")
+    sheet = pd.read_csv("o.csv")
+    np.testing.assert_allclose(sheet["Predicted now"][1:], predict(TABLE)[1:])
+    assert sheet["Note"].dropna().tolist() == ["The model never saw 'new' as g."]
+
+
 def test_a_lock_keeps_each_rows_own_value_unless_it_names_one(command):
     TABLE.to_parquet("rows.parquet")
     command("advise", "--rows rows.parquet --max --lock a,b,c,d --lock f=3 -o o.csv")

@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...model.constraints import Constraints
+from ...model.constraints import NO_LIMITS, Constraints
 from ...model.ensemble import Model
 from ...model.query import Goal, Query
 from ...search.options import Run, running
@@ -117,7 +117,7 @@ def advise_rows(
         at_most=at_most,
         output=output,
         objective=objective,
-        limits=limits,
+        limits=limits or NO_LIMITS,
         prices=prices,
         costs=costs,
         tolerances=tolerances,
@@ -129,6 +129,8 @@ def advise_rows(
         hasattr(row_time_limit, "__float__") and row_time_limit >= 0
     ):
         raise ConstraintError(f"row_time_limit must be seconds, or None, not {row_time_limit!r}.")
+    if not (progress is None or isinstance(progress, bool) or callable(progress)):
+        raise ConstraintError(f"progress must be True or a function, not {progress!r}.")
     check_workers(client, threads)
     reaches, source = reaches_of(model, query.limits, relative), open_source(model, rows)
     with waiting("Weighing the real outcomes"):
@@ -138,7 +140,7 @@ def advise_rows(
         folder = Folder(checkpoint, _question(adviser))
     store = Store(folder, source.is_streamed)
     with (
-        running(time_limit=time_limit, cancel=cancel, progress=progress or None) as run,
+        running(time_limit=time_limit, cancel=cancel) as run,
         _progress_bar() if progress is True else nullcontext(progress or None) as listener,
         closing(Crew(adviser, client, threads)) as crew,
     ):

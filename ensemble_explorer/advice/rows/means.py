@@ -102,8 +102,8 @@ class _LinkedSearch:
             while waiting and self._may_beat(-waiting[0].priority):
                 box = waiting[0]
                 bound, near, parts = self._explore(box)
-                parts = [_Box(-bound, next(numbers), part, near) for part in parts]
-                waiting = sorted([*waiting[1:], *parts])
+                boxes = [_Box(-bound, next(numbers), part, near) for part in parts]
+                waiting = sorted([*waiting[1:], *boxes])
                 run.report(partial(self._progress, waiting))
                 if run.is_spent or self.is_interrupted:
                     break
@@ -129,7 +129,7 @@ class _LinkedSearch:
         """Bound a box and try its most promising point; return that point's sums, and its parts."""
         sums, shares, domain = self.sums, self.rows.shares, box.domain
         high = sums.extreme(domain, 1)
-        bound = min(-box.priority, shares @ merit(self.score, high))
+        bound = min(-box.priority, float(shares @ merit(self.score, high)))
         if not self._may_beat(bound):
             return bound, None, []
         low = sums.extreme(domain, -1)
@@ -140,7 +140,7 @@ class _LinkedSearch:
         found = self._maximise(sums.weighted(weights), base, domain)
         self.is_interrupted = found.status == "cancelled"
         is_proved = found.status in ("optimal", "infeasible")
-        cell = found.point and self._cell(found.point)
+        cell = self._cell(found.point) if found.point else None
         if cell is None or (cell & ~domain).any():
             return bound, box.near, [] if is_proved else [domain]
         near = sums.extreme(cell, 1)

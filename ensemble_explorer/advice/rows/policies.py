@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ...model.constraints import Constraints
+from ...model.constraints import NO_LIMITS, Constraints
 from ...model.ensemble import Model
 from ...model.expressions import Category, Expression
 from ...model.features import Point, same_value
@@ -154,7 +154,9 @@ def best_policy(
     >>> policy.status, policy.prediction > policy.before
     ('optimal', True)
     """
-    query = Query(goal=goal, output=output, limits=limits, tolerances={}).checked(model)
+    query = Query(goal=goal, output=output, limits=limits or NO_LIMITS, tolerances={}).checked(
+        model
+    )
     limits, table = query.limits, as_frame(model, rows)
     if limits.max_changes is not None:
         raise ConstraintError("A policy sets every free feature, so leave max_changes out.")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -80,14 +81,16 @@ class RowAdvice(Accounted):
     @cached_property
     def counts(self) -> dict[str, int]:
         """How many rows have each verdict."""
-        counts = sum(results["verdict"].value_counts() for results in self.store.each("results"))
+        counts: Any = sum(
+            results["verdict"].value_counts() for results in self.store.each("results")
+        )
         return {verdict: int(counts[verdict]) for verdict in VERDICTS.categories}
 
     @cached_property
     def totals(self) -> dict[str, float]:
         """``rows``, the `counts`, and for the advised rows their mean ``before`` and ``prediction``
         and their summed ``gain`` and ``cost``; with real outcomes, the expected ones too."""
-        sums = sum(
+        sums: Any = sum(
             results[results["verdict"] == "advised"].select_dtypes(float).sum()
             for results in self.store.each("results")
         )
@@ -130,7 +133,7 @@ class RowAdvice(Accounted):
             Multiplies each row's gain: a customer's yearly spending, say.
         """
         candidates, first, is_expected = [], 0, False
-        for results, rows in zip(*map(self.store.each, ("results", "rows")), strict=True):
+        for results, rows in zip(self.store.each("results"), self.store.each("rows"), strict=True):
             is_expected = "expected_gain" in results
             gain = results["expected_gain" if is_expected else "gain"].to_numpy() * worths_in(
                 rows, worth
@@ -206,13 +209,11 @@ def changes_in(model: Model, part: Part) -> pd.DataFrame:
 def _as_kind(column: pd.Series, kind: Any) -> pd.Series:
     """A column in the kind that the user's had, if that changes no value."""
     if isinstance(kind, pd.CategoricalDtype) and isinstance(column.dtype, pd.CategoricalDtype):
-        used = column.cat.remove_unused_categories().cat.categories
-        return column.cat.set_categories(
-            [*kind.categories, *used.difference(kind.categories)], kind.ordered
-        )
-    try:
-        cast = column.astype(kind)
-    except TypeError, ValueError:
-        return column
-    is_same = (cast.astype(object) == column.astype(object)) | (cast.isna() & column.isna())
-    return cast if is_same.all() and (kind != object or column.dtype != float) else column  # noqa: E721
+        added = column.cat.remove_unused_categories().cat.categories.difference(kind.categories)
+        return column.cat.set_categories([*kind.categories, *added], kind.ordered)
+    # Numbers that came as text, or among words, stay numbers.
+    if column.dtype.kind != "f" or kind.kind in "biuf":
+        with suppress(TypeError, ValueError):
+            cast = column.astype(kind)
+            return cast if cast.astype(column.dtype).equals(column) else column
+    return column

@@ -174,7 +174,7 @@ class Store:
 
     def earlier(self, rows: pd.DataFrame) -> Part | None:
         """What an earlier run left for the next block."""
-        return self.folder and self.folder.read(len(self), rows)
+        return self.folder.read(len(self), rows) if self.folder else None
 
     def save(self, part: Part) -> bool:
         """Write the next block as it stands. The advice is worth more than its copy."""

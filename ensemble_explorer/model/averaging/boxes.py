@@ -91,11 +91,11 @@ class Boxes:
         varies = tested.any(axis=1)
         # One more tree for each feature fines it for leaving the domain.
         count, fine = len(self.features), 4 * np.abs(totals[varies, 0]).sum() or 1.0
-        fences = np.tile(domain, (count, 1)), np.eye(count, dtype=np.bool_)
-        parts = zip(
-            (bits, tested, totals), (*fences, np.zeros((count, values.shape[1]))), strict=True
+        trees = self._chains(
+            np.vstack([bits[varies], np.tile(domain, (count, 1))]),
+            np.vstack([tested[varies], np.eye(count, dtype=np.bool_)]),
+            np.pad(totals[varies], ((0, count), (0, 0))),
         )
-        trees = self._chains(*(np.concatenate([own[varies], fence]) for own, fence in parts))
         value = trees.value.copy()
         value[trees.roots[-count:] - 1, 0] = -fine
         return trees._replace(value=value).frozen(), totals[~varies].sum(axis=0)

@@ -53,7 +53,10 @@ class FixedRows:
         trees = self.model.trees
         first = np.repeat(trees.output, np.diff(trees.roots))
         padded = np.pad(weights.T, ((0, trees.value.shape[1]), (0, 0)))
-        return sum(own[:, None] * padded[first + k] for k, own in enumerate(trees.value.T))
+        values = np.zeros((len(first), len(weights)))
+        for k, own in enumerate(trees.value.T):
+            values += own[:, None] * padded[first + k]
+        return values
 
     def summed(
         self, values: Floats, base: Floats, outputs: Sequence[Output], domain: Bits

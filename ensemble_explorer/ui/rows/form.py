@@ -151,8 +151,10 @@ class Form:
         if name in rows.free and not rows.is_policy:
             words = "Cost of a change" if feature.levels else f"Cost per {feature.unit or 'unit'}"
             hint = "One price, or one per label: Gold: 80; Silver: 20" if feature.levels else None
+            is_priced = name in (rows.explorer.question.prices or ()) or feature.price is not None
+            empty = "as set" if is_priced else ""
             price = _typed_price(rows.prices.get(name))
-            fields.append(_field(feature, words, price, ("price", name), "", hint))
+            fields.append(_field(feature, words, price, ("price", name), empty, hint))
         if name in rows.free and not feature.levels:
             ends = rows.relative.get(name, (None, None))
             hint = "From each row's own value, such as 5 or 20%"

@@ -13,7 +13,7 @@ from ...advice.rows.stores import Part
 from ...model.ensemble import Model
 from ...support.markup import Node, h
 from ...wording.phrases import difference
-from ...wording.rows import change_texts
+from ...wording.rows import change_texts, notes
 
 PAGE_ROWS = 25
 TO_TREAT, EVERY_ROW, BETTER, WORSE = "to treat", "all", "better off", "worse off"
@@ -76,13 +76,16 @@ def _advice(advice: RowAdvice, rows: pd.DataFrame, positions: Any) -> tuple[Any,
         columns["expected"] = "Expect", show
     if advice.query.prices:
         columns["cost"] = "Cost", "{:,.2f}".format
-    cells = []
-    for text, result in zip(texts, results.to_dict("records"), strict=True):
+    cells, noted = [], notes(advice.model, rows.iloc[positions], results["reason"])
+    for text, note, result in zip(texts, noted, results.to_dict("records"), strict=True):
         verdict = result["verdict"]
         badge = h(f"span.badge{_LOOKS.get(verdict, '.warn')}", verdict)
         text = f"Nearest miss: {text}" if text and verdict == "out of reach" else text
         advised = h(
-            "td.advice", None if verdict == "advised" else [badge, " "], text or result["reason"]
+            "td.advice",
+            None if verdict == "advised" else [badge, " "],
+            text,
+            note and h(".small.muted", note),
         )
         cells.append([advised, *(_figure(result[key], form) for key, (_, form) in columns.items())])
     return [h("th", "Advice"), *(h("th.number", name) for name, _ in columns.values())], cells

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import param
+from param.parameters import NoNone
 
 from ...advice.rows.plans import Plan
 from ...advice.rows.policies import Policy
@@ -49,7 +50,7 @@ class RowsView(View):
     css = beside(__file__, "rows.css")
     least_height = 640
 
-    rows = param.ClassSelector(class_=RowsState)
+    rows = param.ClassSelector(class_=RowsState, allow_None=NoNone)
     shown = param.String("", doc="Which list of rows is on show.")
     page = param.Integer(0, bounds=(0, None))
 
@@ -88,7 +89,7 @@ class RowsView(View):
         name = f"{stem}-{'policy' if isinstance(self.rows.answer, Policy) else 'advice'}{suffix}"
         self.rows.write(suffix, partial(self.body.download, name, "application/octet-stream"))
 
-    @param.depends("state.constraints", "state.output", "rows.param")
+    @param.depends("state.constraints", "state.output", "state.question", "rows.param")
     def render(self) -> Node:
         return h(".view", h(".table-tab", self._form.render(), self._answer()))
 
@@ -114,6 +115,7 @@ class RowsView(View):
         ]
         title = h("h2.grow", aim(answer.query, answer.output_info))
         stale = h("span.badge.warn", "For your earlier question") if rows.is_stale else None
+        details: list[Node | None]
         if isinstance(answer, Policy):
             header, groups = policies.policy_table(answer)
             details = [h("p", answer.summary()), _table(header, groups[:_MOST_GROUPS])]
