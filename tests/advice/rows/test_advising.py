@@ -5,6 +5,7 @@ import shutil
 import signal
 import threading
 from dataclasses import replace
+from functools import cache
 
 import dask.dataframe as dd
 import numpy as np
@@ -21,6 +22,7 @@ MODEL = random_model(4, link="sigmoid", trees=20)
 ROWS = every_point(MODEL).sample(60, random_state=0)
 PRICES = {"x0": 2, "x1": {"up": 1, "down": 3, "fixed": 0.5}, "x2": 1, "c0": {"a": 4, "b": 1}}
 C = ee.Constraints
+demo = cache(ee.demo)
 
 
 def assert_as_recommended(advice, rows, limits, limits_for=None, **question):
@@ -70,7 +72,7 @@ def test_each_row_gets_what_recommend_gives(limits, question):
 
 
 def test_with_real_outcomes_too():
-    model, limits = ee.demo(), C(free=["cement", "water", "superplasticizer"])
+    model, limits = demo(), C(free=["cement", "water", "superplasticizer"])
     rows = model.data.iloc[::70]
     advice = ee.advise_rows(model, rows, limits, at_least=35)
     assert_as_recommended(advice, rows, limits, at_least=35)
@@ -159,6 +161,8 @@ def searched(monkeypatch):
         after = staticmethod(lambda cancel: None)
 
     def advise(model, query, run):
+        if run.options["time_limit"] == 0:  # This one only compiles.
+            return real(model, query, run)
         starts.append(query.start)
         if len(starts) == 10:
             starts.after(run.options["cancel"])
@@ -224,7 +228,7 @@ def test_progress_counts_up_to_all_rows(monkeypatch):
 @pytest.mark.parametrize("kind", ["dask", "folder"])
 def test_a_streamed_table_gets_the_same_advice(kind, tmp_path):
     rows = ROWS.reset_index(drop=True).assign(note="=1+1")
-    source = dd.from_pandas(rows, npartitions=12)
+    source = dd.from_pandas(rows, npartitions=11)
     if kind == "folder":
         source.to_parquet(tmp_path / "rows", write_index=False)
         source = tmp_path / "rows"
@@ -243,7 +247,7 @@ def test_chunks_are_dask_tasks_and_the_model_travels_once(monkeypatch):
     monkeypatch.setattr(dispatch, "SILENCE_SECONDS", 600)
     monkeypatch.setattr(sharing, "TASK_SECONDS", 0)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
-    model, keys = ee.demo(), []
+    model, keys = demo(), []
     rows, asked = model.data.head(12), {"limits": C(free=["cement"]), "at_least": 50}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **loopback) as local,
