@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.compiling import inner_kernel, kernel, lean_kernel
+from ..support.compiling import kernel, lean_kernel
 from ..support.numbers import Floats
 from .trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
 
@@ -87,7 +87,7 @@ def by_column(cells: Ints) -> tuple[Ints, Ints]:
     return np.array(cells.T, np.int32, order="C"), np.stack([rows, rows])
 
 
-@inner_kernel
+@lean_kernel
 def put_left_first(
     trees: Trees, node: int, columns: Ints, rows: Ints, first: int, stop: int
 ) -> int:

@@ -15,6 +15,7 @@ from .compile.problem import Incumbent, Problem
 from .progress import Progress, progress_bar
 from .runtime.climbing import Climber
 from .runtime.runner import OnProgress, Outcome, run
+from .runtime.walk import DESCENT_COMPILER, start_compiling
 
 
 class RunOptions(TypedDict, total=False):
@@ -92,11 +93,14 @@ class Run:
         """Climb from some allowed cells, then prove or improve the best summit."""
         options, climber = self.options, Climber(problem, -math.inf)
         on_progress = on_progress if options.get("progress") else None
+        start_compiling(problem)
         for cell in seeds:
             climber.offer(cell)
         incumbent: Incumbent | None = climber.incumbent
         if on_progress:
             on_progress(incumbent, math.inf)
+        if not DESCENT_COMPILER.wait(options.get("cancel")):
+            return Outcome(incumbent, math.inf, "cancelled", 0)
         limit = options.get("time_limit")
         return run(
             problem,

@@ -1,21 +1,33 @@
 """The one compilation policy for hot loops."""
 
+import atexit
+import gc
 import hashlib
+import os
 import pickle
+import subprocess
+import sys
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from numba import njit, types
+from numba import typeof
 from numba.core import caching, event
 from numba.core.runtime import rtsys
+
+from .linking import Linked
 
 type Kernel = Callable[..., Any]
 
 # All that compiled code is made from: the kernels, the constants that they freeze, this policy.
-KERNEL_SOURCES = ("**/_kernels.py", "**/kernels/*.py", "model/trees.py", "support/compiling.py")
+KERNEL_SOURCES = (
+    *("**/_kernels.py", "**/kernels/*.py"),
+    *("model/trees.py", "support/compiling.py", "support/linking.py"),
+)
 
 
 @cache
@@ -66,11 +78,14 @@ class _Cache(caching.FunctionCache):
         rtsys.initialize(context)
         return self._load_overload(signature, context)
 
+    def holds(self, signature: Any, context: Any) -> bool:
+        return self._index_key(signature, context.codegen()) in self._cache_file._load_index()
+
 
 def _compile(function: Kernel, **options: Any) -> Kernel:
     # No fastmath, because NaN means missing; no parallel, because it aborts under concurrent
     # callers and after a fork.
-    dispatcher = njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher = Linked(function, nogil=True, error_model="numpy", **options)
     with suppress(RuntimeError):  # Nowhere to write the cache.
         dispatcher._cache = _Cache(function)
     return dispatcher
@@ -90,21 +105,61 @@ def lean_kernel(function: Kernel) -> Kernel:
     return _compile(function, _nrt=False)
 
 
-def inner_kernel(function: Kernel) -> Kernel:
-    """Compile a `lean_kernel` that only other kernels call, once for all integer types.
+inner_kernel = lean_kernel
 
-    Left alone, numba compiles it again for each literal and each integer width that a caller
-    passes, and adds an entry from Python that is never used.
+
+class Elsewhere:
+    """Compiles a kernel into the cache in another process, while this one goes on.
+
+    A thread would not do: compiling holds the GIL and numba's lock, and cannot be interrupted.
+    If that process fails, the first call compiles the kernel as usual, and shows why.
     """
-    dispatcher: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    if hasattr(dispatcher, "get_call_template"):  # Not so under NUMBA_DISABLE_JIT.
-        template = dispatcher.get_call_template
-        dispatcher.get_call_template = lambda args, kws: template(tuple(map(_widest, args)), kws)
-    return dispatcher
+
+    def __init__(self, kernel: Any) -> None:
+        self._kernel, self._lock = kernel, threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self, arguments: Callable[[], tuple[Any, ...]]) -> None:
+        """Begin, unless the kernel is ready for arguments of these types or has no cache."""
+        kernel = self._kernel
+        if kernel.overloads or not isinstance(kernel._cache, _Cache):
+            return
+        signature = tuple(map(typeof, arguments()))
+        if kernel._cache.holds(signature, kernel.targetctx):
+            return
+        about = {"dispatcher": kernel, "args": signature, "return_type": None}
+        with self._lock, event.trigger_event("numba:compile", about), suppress(OSError):
+            if self._process is None:
+                job = pickle.dumps((kernel.__module__, kernel.__name__, signature))
+                self._process = subprocess.Popen(
+                    [
+                        sys.executable,
+                        "-P",
+                        "-c",
+                        f"import {__name__} as m; m._compile_job({job!r})",
+                    ],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                )
+                atexit.register(self._process.terminate)
+
+    def wait(self, cancel: threading.Event | None) -> bool:
+        """Wait for the process, if there is one. False if Cancel or Ctrl-C came first."""
+        with suppress(KeyboardInterrupt):
+            while self._process and self._process.poll() is None:
+                if (cancel or threading.Event()).wait(0.02):
+                    return False
+            return True
+        return False
 
 
-def _widest(kind: types.Type) -> types.Type:
-    return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
+def _compile_job(job: bytes) -> None:
+    gc.disable()  # Collecting takes a tenth of the time, and this process is about to end.
+    module, name, signature = pickle.loads(job)
+    getattr(import_module(module), name).compile(signature)
+    os._exit(0)
 
 
 class _FirstCompilation(event.Listener):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from ensemble_explorer.support import compiling
+from ensemble_explorer.support import compiling, linking
 
-CALLEE = "from ..support.compiling import inner_kernel\n@inner_kernel\ndef inner(x):\n    return x + {}\n"
+CALLEE = "from ..support.compiling import lean_kernel\n@lean_kernel\ndef inner(x):\n    return x + {}\n"
 CALLER = """from ..support.compiling import kernel
 from .callee import inner
 @kernel
@@ -26,7 +26,8 @@ SCRIPT = (
 def package(tmp_path):
     for folder in ("support", "kernels"):
         (tmp_path / "tiny" / folder).mkdir(parents=True)
-    shutil.copy(compiling.__file__, tmp_path / "tiny/support")
+    for module in (compiling, linking):
+        shutil.copy(module.__file__, tmp_path / "tiny/support")
     (tmp_path / "tiny/kernels/callee.py").write_text(CALLEE.format(1))
     (tmp_path / "tiny/kernels/caller.py").write_text(CALLER)
     return tmp_path
@@ -56,5 +57,5 @@ def test_every_kernel_lies_in_a_file_that_the_cache_is_keyed_on():
     package = Path(compiling.__file__).parent.parent
     keyed = {path for pattern in compiling.KERNEL_SOURCES for path in package.glob(pattern)}
     texts = {path: path.read_text(encoding="utf-8") for path in package.rglob("*.py")}
-    marks = ("\n@kernel", "\n@lean_kernel", "\n@inner_kernel", "\n@intrinsic")
+    marks = ("\n@kernel", "\n@lean_kernel", "\n@intrinsic")
     assert {path for path, text in texts.items() if any(mark in text for mark in marks)} <= keyed

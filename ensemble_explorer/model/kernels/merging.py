@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...support.compiling import inner_kernel, lean_kernel
+from ...support.compiling import lean_kernel
 from ...support.numbers import Floats
 from .._kernels import goes_left
 from ..trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
@@ -22,7 +22,7 @@ STEP = np.dtype([(name, "i4") for name in ("node", "left", "first", "second", "l
 type Records = NDArray[np.void]
 
 
-@inner_kernel
+@lean_kernel
 def _interval_sides(
     trees: Trees, nodes: Records, path: Records, kind: int, split: int, feature: int, floor: int
 ) -> tuple[bool, bool]:
@@ -44,7 +44,7 @@ def _interval_sides(
     return left, max(low, split) < high or (missing and not missing_left)
 
 
-@inner_kernel
+@lean_kernel
 def _set_sides(
     trees: Trees, nodes: Records, path: Records, node: int, feature: int
 ) -> tuple[bool, bool]:
@@ -67,7 +67,7 @@ def _set_sides(
     return left, right
 
 
-@inner_kernel
+@lean_kernel
 def _merge_pair(
     trees: Trees,
     values: Floats,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ...analysis._kernels import fill_segment_margins
 from ...model.trees import Ints, Trees
-from ...support.compiling import inner_kernel, lean_kernel
+from ...support.compiling import lean_kernel
 from ...support.numbers import Floats
 from .constraints import TIE, assess, evaluate
 from .layout import NONE, Program
@@ -32,7 +32,7 @@ class Neighbourhood(NamedTuple):
     scratch: Ints
 
 
-@inner_kernel
+@lean_kernel
 def _beats(
     program: Program, new: tuple[float, float], old: tuple[float, float], nearer: bool
 ) -> bool:
@@ -42,7 +42,7 @@ def _beats(
     return new[1] > old[1] + TIE * (abs(old[1]) + program.scale) or (nearer and new[1] >= old[1])
 
 
-@inner_kernel
+@lean_kernel
 def _find_moves(trees: Trees, program: Program, neighbourhood: Neighbourhood, cell: Ints) -> int:
     """Fill in each feature's best move; return the feature with the best of all, or ``NONE``."""
     here = best = assess(program, neighbourhood.values)

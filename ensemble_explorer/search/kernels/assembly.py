@@ -1,7 +1,7 @@
 """Laying out a node with only what still matters in its domain, so deep nodes are small."""
 
 from ...model.trees import Trees
-from ...support.compiling import inner_kernel
+from ...support.compiling import lean_kernel
 from .factors import build_factor
 from .lanes import LANES, count_bits, filled, highest, highest_bit, load, raised, store
 from .layout import LOWEST, NONE, RETIRED, Program, Workspace
@@ -10,7 +10,7 @@ from .layout import LOWEST, NONE, RETIRED, Program, Workspace
 _UNFOLD_AT = LANES * 3 // 8
 
 
-@inner_kernel
+@lean_kernel
 def _copy_edges(workspace: Workspace, depth: int, index: int) -> None:
     """Push a list of edges without what has died, and add their messages to the lanes."""
     frame, runs, following = workspace.frames[depth], workspace.runs, workspace.following
@@ -44,7 +44,7 @@ def _copy_edges(workspace: Workspace, depth: int, index: int) -> None:
     frame.runs = top
 
 
-@inner_kernel
+@lean_kernel
 def _sum_terms(
     program: Program, workspace: Workspace, depth: int, form: int, feature: int, offset: int
 ) -> bool:
@@ -64,7 +64,7 @@ def _sum_terms(
     return found
 
 
-@inner_kernel
+@lean_kernel
 def _make_slots(
     program: Program, workspace: Workspace, depth: int, index: int, offset: int
 ) -> None:
@@ -101,7 +101,7 @@ def _make_slots(
     block.slot_stop = block.slot + count
 
 
-@inner_kernel
+@lean_kernel
 def _sort_edges(program: Program, workspace: Workspace, depth: int) -> bool:
     """List the inherited and new edges by block. False if their copies would not fit."""
     frame, outcomes = workspace.frames[depth], workspace.outcomes[depth]
@@ -120,7 +120,7 @@ def _sort_edges(program: Program, workspace: Workspace, depth: int) -> bool:
     return n_edges <= len(workspace.edges) and n_runs < len(workspace.runs)
 
 
-@inner_kernel
+@lean_kernel
 def assemble(trees: Trees, program: Program, workspace: Workspace, depth: int) -> bool:
     """Lay out a narrowed node's edges, runs and slots. False if memory is short."""
     parent, frame, outcomes = (

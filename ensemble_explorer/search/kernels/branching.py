@@ -1,7 +1,7 @@
 """Where to split a node, and which of its cells to try."""
 
 from ...model.trees import Trees
-from ...support.compiling import inner_kernel
+from ...support.compiling import lean_kernel
 from .lanes import at_least, count_bits, highest, load
 from .layout import LOWEST, NONE, Program, Workspace
 
@@ -12,7 +12,7 @@ _LEAST_FALL = 1e-6
 _NEAR_BEST, _LANE_WEIGHT = 3.0, 10.0
 
 
-@inner_kernel
+@lean_kernel
 def clear_falls(program: Program, workspace: Workspace, depth: int) -> None:
     for feature, span in enumerate(workspace.spans[depth]):
         for here in workspace.falls[span.first : span.stop]:
@@ -20,7 +20,7 @@ def clear_falls(program: Program, workspace: Workspace, depth: int) -> None:
             here.cuttable = program.verified[feature]
 
 
-@inner_kernel
+@lean_kernel
 def add_losses(workspace: Workspace, form: int, unit: float) -> None:
     """Add how far each segment would lower a form's bound, in that unit."""
     n_features = len(workspace.cell)
@@ -31,7 +31,7 @@ def add_losses(workspace: Workspace, form: int, unit: float) -> None:
                 workspace.falls[segment].loss += (block.peak - slot.total) / unit
 
 
-@inner_kernel
+@lean_kernel
 def add_falls(workspace: Workspace, depth: int, form: int, slack: float) -> None:
     """Add how much each factor gives up on either side of each boundary, as a share of the slack.
 
@@ -68,7 +68,7 @@ def add_falls(workspace: Workspace, depth: int, form: int, slack: float) -> None
             high, unseen = max(high, run.reach), unseen & ~run.mask
 
 
-@inner_kernel
+@lean_kernel
 def choose(trees: Trees, program: Program, workspace: Workspace, depth: int) -> None:
     """Propose the cell that loses least, and split where the product of the falls is largest.
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...model._kernels import find_leaf
 from ...model.trees import Ints, Trees
-from ...support.compiling import inner_kernel
+from ...support.compiling import lean_kernel
 from ...support.numbers import Floats
 from .layout import LOWEST, NONE, PLAIN, RANKED, SOFT_MAX, Program
 
@@ -13,7 +13,7 @@ from .layout import LOWEST, NONE, PLAIN, RANKED, SOFT_MAX, Program
 TIE = 1e-10
 
 
-@inner_kernel
+@lean_kernel
 def value_of(constraint: Any, values: Floats) -> float:
     """A constraint's value, given all forms' values."""
     own = values[constraint.first : constraint.stop]
@@ -35,7 +35,7 @@ def value_of(constraint: Any, values: Floats) -> float:
     return sign * (peak + math.log(total))
 
 
-@inner_kernel
+@lean_kernel
 def assess(program: Program, values: Floats) -> tuple[float, float]:
     """By how much the forms' values fall short of the limits, and their score."""
     shortfall, score = 0.0, -LOWEST
@@ -48,13 +48,13 @@ def assess(program: Program, values: Floats) -> tuple[float, float]:
     return shortfall, score
 
 
-@inner_kernel
+@lean_kernel
 def needed_value(program: Program, constraint: Any, cutoff: float) -> float:
     """What a constraint must reach in a cell that beats the best score."""
     return constraint.rhs + constraint.weight * (cutoff + TIE * (abs(cutoff) + program.scale))
 
 
-@inner_kernel
+@lean_kernel
 def form_floor(constraint: Any, needed: float, bounds: Floats, form: int) -> float:
     """What one form must reach for its constraint to, were the other forms at their bounds."""
     if constraint.kind == PLAIN or needed < LOWEST / 2:
@@ -72,7 +72,7 @@ def form_floor(constraint: Any, needed: float, bounds: Floats, form: int) -> flo
     return needed + sign * math.log(rest) if rest > 0 else sign * LOWEST
 
 
-@inner_kernel
+@lean_kernel
 def form_slack(constraint: Any, needed: float, bounds: Floats, form: int) -> float:
     """Roughly how far one form must fall for its constraint to fail, by its share in that."""
     value = value_of(constraint, bounds)
@@ -81,7 +81,7 @@ def form_slack(constraint: Any, needed: float, bounds: Floats, form: int) -> flo
     return min(value - needed, 1e250) * math.exp(min(abs(bounds[form] - value), 15.0))
 
 
-@inner_kernel
+@lean_kernel
 def evaluate(
     trees: Trees, program: Program, cell: Ints, margins: Floats, values: Floats
 ) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """Depth-first branch and bound."""
 
 from ...model.trees import Trees
-from ...support.compiling import inner_kernel, lean_kernel
+from ...support.compiling import lean_kernel
 from .assembly import assemble
 from .branching import add_falls, add_losses, choose, clear_falls
 from .constraints import assess, evaluate, form_floor, form_slack, needed_value, value_of
@@ -14,7 +14,7 @@ from .narrowing import narrow
 _MULTIPLIER_DEPTH = 8
 
 
-@inner_kernel
+@lean_kernel
 def _bound_forms(program: Program, workspace: Workspace, depth: int) -> bool:
     """Bound every form of a node. False as soon as a constraint cannot be met."""
     bounds = workspace.bounds[depth]
@@ -41,7 +41,7 @@ def _bound_forms(program: Program, workspace: Workspace, depth: int) -> bool:
     return True
 
 
-@inner_kernel
+@lean_kernel
 def _plan(trees: Trees, program: Program, workspace: Workspace, depth: int) -> None:
     """Set the multipliers for a node's children, its split and its proposal."""
     n_forms, n_features, hurried = len(workspace.values), len(workspace.cell), False

@@ -2,12 +2,12 @@
 
 from ...model._kernels import goes_left
 from ...model.trees import IN_SET, LEAF, Trees
-from ...support.compiling import inner_kernel
+from ...support.compiling import lean_kernel
 from .lanes import LANES, at_least, filled, highest, load, lowest_bit, store
 from .layout import NONE, Program, Workspace
 
 
-@inner_kernel
+@lean_kernel
 def _open_sides(trees: Trees, workspace: Workspace, depth: int, node: int) -> tuple[bool, bool]:
     """Whether the domain holds segments that go left, and ones that go right."""
     feature = trees.feature[node]
@@ -25,7 +25,7 @@ def _open_sides(trees: Trees, workspace: Workspace, depth: int, node: int) -> tu
     return left, right
 
 
-@inner_kernel
+@lean_kernel
 def _settle(
     trees: Trees, program: Program, workspace: Workspace, depth: int, factor: int, node: int
 ) -> tuple[int, float]:
@@ -45,7 +45,7 @@ def _settle(
     return node, value
 
 
-@inner_kernel
+@lean_kernel
 def _unfold(trees: Trees, program: Program, workspace: Workspace, depth: int, factor: int) -> None:
     """Replace a factor's live lanes by finer ones, unfolding the highest first."""
     outcomes, frame = workspace.outcomes[depth, factor], workspace.frames[depth]
@@ -77,7 +77,7 @@ def _unfold(trees: Trees, program: Program, workspace: Workspace, depth: int, fa
     frame.lanes += 1
 
 
-@inner_kernel
+@lean_kernel
 def _list_splits(
     trees: Trees, workspace: Workspace, depth: int, root: int, lanes: int, live: int
 ) -> int:
@@ -103,7 +103,7 @@ def _list_splits(
     return count
 
 
-@inner_kernel
+@lean_kernel
 def _push_runs(trees: Trees, workspace: Workspace, depth: int, first: int, stop: int) -> int:
     """Push the runs that some listed splits of one feature make; return the lanes in any run."""
     frame, splits, runs = workspace.frames[depth], workspace.splits, workspace.runs
@@ -129,7 +129,7 @@ def _push_runs(trees: Trees, workspace: Workspace, depth: int, first: int, stop:
     return supported
 
 
-@inner_kernel
+@lean_kernel
 def build_factor(
     trees: Trees, program: Program, workspace: Workspace, depth: int, factor: int
 ) -> bool:

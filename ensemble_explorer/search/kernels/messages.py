@@ -5,7 +5,7 @@ all their separate maxima, which bounds the form, falls as they come to agree. A
 each of the block's factors with a maximum of 0, so the bound is the sum of the blocks' peaks.
 """
 
-from ...support.compiling import inner_kernel
+from ...support.compiling import lean_kernel
 from ...support.numbers import Floats
 from .lanes import at_least, filled, highest, highest_bit, load, raised, store
 from .layout import LOWEST, Workspace
@@ -18,7 +18,7 @@ _WORTHWHILE = 0.25
 _MOST_SWEEPS = 20
 
 
-@inner_kernel
+@lean_kernel
 def _tabulate(table: Floats, count: int) -> None:
     """Extend ``count`` numbers so that entry ``k * count + i`` is the least of 2**k from ``i``."""
     for power in range(highest_bit(count - 1 | 1)):
@@ -29,7 +29,7 @@ def _tabulate(table: Floats, count: int) -> None:
             least[slot] = min(first[slot], second[slot])
 
 
-@inner_kernel
+@lean_kernel
 def _gather(workspace: Workspace, index: int) -> float:
     """Take a block's messages back, and total what its factors can reach in each slot.
 
@@ -60,7 +60,7 @@ def _gather(workspace: Workspace, index: int) -> float:
     return size + abs(peak)
 
 
-@inner_kernel
+@lean_kernel
 def _spread(workspace: Workspace, depth: int, index: int, slack: float) -> None:
     """Pass on to a block's factors what each slot loses against the peak.
 
@@ -104,7 +104,7 @@ def _spread(workspace: Workspace, depth: int, index: int, slack: float) -> None:
             workspace.outcomes[depth, edge.factor].live &= alive
 
 
-@inner_kernel
+@lean_kernel
 def relax(workspace: Workspace, depth: int, form: int, offset: float, gap: float) -> float:
     """Sweep over a form's blocks for as long as that pays, and return the form's bound.
 

@@ -5,7 +5,7 @@ Every multiplier from 0 up therefore gives a true bound, and a good one gives a 
 """
 
 from ...model.trees import Trees
-from ...support.compiling import inner_kernel
+from ...support.compiling import lean_kernel
 from .constraints import needed_value
 from .layout import LOWEST, NONE, Program, Workspace
 
@@ -13,7 +13,7 @@ _STEP = 1.2
 _MOST_STEPS = 3
 
 
-@inner_kernel
+@lean_kernel
 def multiplier_offset(program: Program, workspace: Workspace, depth: int, form: int) -> float:
     """The part of a form's multipliers that does not depend on the cell."""
     offset = 0.0
@@ -24,7 +24,7 @@ def multiplier_offset(program: Program, workspace: Workspace, depth: int, form: 
     return offset
 
 
-@inner_kernel
+@lean_kernel
 def _budget_at(
     trees: Trees, program: Program, workspace: Workspace, depth: int, source: int, change: float
 ) -> float:
@@ -43,7 +43,7 @@ def _budget_at(
     return value
 
 
-@inner_kernel
+@lean_kernel
 def update_multipliers(
     trees: Trees, program: Program, workspace: Workspace, depth: int, form: int, slack: float
 ) -> bool:

@@ -1,11 +1,11 @@
 """A child's domain: its parent's, less the branch not taken and all that follows from that."""
 
-from ...support.compiling import inner_kernel
+from ...support.compiling import lean_kernel
 from .lanes import at_least, filled, load, raised, store
 from .layout import NONE, PRESENT, Program, Workspace
 
 
-@inner_kernel
+@lean_kernel
 def remove(workspace: Workspace, depth: int, start: int, stop: int) -> None:
     """Take segments out of the domain of a frame and of the frames below it."""
     removed = workspace.removed[start:stop]
@@ -13,7 +13,7 @@ def remove(workspace: Workspace, depth: int, start: int, stop: int) -> None:
         removed[index] = min(removed[index], depth)
 
 
-@inner_kernel
+@lean_kernel
 def _measure(workspace: Workspace, depth: int, feature: int) -> bool:
     """Update a feature's span and ``following``; return whether it has lost segments."""
     span, wider = workspace.spans[depth, feature], workspace.spans[depth - 1, feature]
@@ -27,7 +27,7 @@ def _measure(workspace: Workspace, depth: int, feature: int) -> bool:
     return shrunk
 
 
-@inner_kernel
+@lean_kernel
 def _take_branch(workspace: Workspace, depth: int) -> None:
     parent, spans = workspace.frames[depth - 1], workspace.spans[depth]
     for feature in range(len(spans)):
@@ -47,7 +47,7 @@ def _take_branch(workspace: Workspace, depth: int) -> None:
         remove(workspace, depth, parent.start, parent.stop)
 
 
-@inner_kernel
+@lean_kernel
 def _limit_changes(program: Program, workspace: Workspace, depth: int) -> None:
     """Drop the lanes that alone would take more features from home than may still leave."""
     parent, outcomes, spare = (
@@ -75,7 +75,7 @@ def _limit_changes(program: Program, workspace: Workspace, depth: int) -> None:
                     outcomes[edge.factor].live &= at_least(left, 0)
 
 
-@inner_kernel
+@lean_kernel
 def narrow(program: Program, workspace: Workspace, depth: int) -> bool:
     """Take the parent's next branch, then drop lanes without segments and segments without
     lanes until none is left to drop. False if that leaves nothing.

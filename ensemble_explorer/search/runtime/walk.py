@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from ...support.compiling import Elsewhere
 from ..compile.problem import Incumbent, Partition, Problem
 from ..kernels.descent import descend
 from ..kernels.layout import FULL, LOWEST, NONE, PAUSED, PROPOSED
@@ -19,6 +20,14 @@ _WORK = 25_000
 # this share of its first updates on such ascents, while a better cell prunes most and a user may
 # be waiting for one, and the smaller share throughout.
 _EARLY_WORK, _EARLY_SHARE, _SHARE = 500_000, 0.15, 0.02
+
+DESCENT_COMPILER = Elsewhere(descend)
+
+
+def start_compiling(problem: Problem) -> None:
+    """On the very first search, have the descent compiled while the ascent is compiled here."""
+    trees, program = problem.trees, problem.program
+    DESCENT_COMPILER.start(lambda: (trees, program, new_workspace(trees, program), _WORK))
 
 
 @dataclass(frozen=True)
