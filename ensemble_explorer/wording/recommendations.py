@@ -167,7 +167,7 @@ def nearby_sentence(found: Recommendation) -> str:
         return ""
     if output.probability:
         count = round(outcomes.sum())
-        return f"Of the {len(outcomes)} most similar real rows, {count} had {output.title}."
+        return f"Of the {len(outcomes)} most similar real rows, {count} were {output.title}."
     # Three digits, or as many as it takes to tell the ends apart.
     size, width = outcomes.abs().max(), outcomes.max() - outcomes.min()
     digits = max(3, 2 + math.floor(math.log10(size / width))) if width else 3
@@ -188,7 +188,8 @@ def evidence(found: Recommendation) -> list[str]:
         said.append(f"The model itself predicts {found.output_info.format(found.prediction)}.")
     if blocker := found.blocker:
         best = found.output_info.format(blocker.prediction)
-        said.append(f"Releasing {blocker.text} would help most, reaching about {best}.")
+        short = "" if blocker.reaches else ", which is still short"
+        said.append(f"Releasing {blocker.text} would help most, reaching about {best}{short}.")
     return [sentence for sentence in said if sentence]
 
 

@@ -7,6 +7,7 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 from sklearn.ensemble import RandomForestClassifier
 
 import ensemble_explorer as ee
@@ -195,3 +196,22 @@ def test_what_the_client_reads():
     entries = json.loads(json.dumps(found.to_dict(), allow_nan=False))
     assert (entries["expected"], entries["chance"]) == (found.expected._asdict(), found.chance)
     assert found.to_frame().contribution.sum() == pytest.approx(sum(found.contributions.values()))
+
+
+@pytest.mark.parametrize(("cap", "least"), [(25, 22.5), (40, BEST - 0.4)])
+def test_a_goal_stops_short_of_a_bound_on_its_own_output(cap, least):
+    limits = ee.Constraints(outputs={bakery().outputs[0]: (None, cap)})
+    found = ee.recommend(bakery(), limits, start=START)
+    assert least < truth(found.point) < cap + 0.3
+    assert found.prediction <= cap
+
+
+@pytest.mark.cluster
+def test_a_cluster_gives_the_same_advice():
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, processes=False, **loopback) as cluster,
+        Client(cluster) as client,
+    ):
+        found = ee.recommend(bakery(), start=START, client=client)
+    assert found.point == ee.recommend(bakery(), start=START).point

@@ -109,6 +109,7 @@ def _fit(model: Model, output: int, tick: Callable[[], None]) -> Opinion:
     judge, margins = _judge(model, output, blend, test, margins, numbers)
     ranges = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
     ranges[:, [bool(feature.levels) for feature in model.features]] = np.nan
+    gaps = np.nan_to_num(np.ptp(ranges, axis=0) / 4) * ~np.isnan(numbers).any(axis=0)
     spread = max(float(margins.std()), 1e-3)
     variation = max(float(family.outcome(margins).std()), 1e-3 * outcomes.std())
     # The better the trees do beside the structure, the less its own doubts can be relied on.
@@ -116,7 +117,7 @@ def _fit(model: Model, output: int, tick: Callable[[], None]) -> Opinion:
     usual = max(float(np.quantile(judge.predict(numbers[:500])[1], 0.9)) ** 0.5, small)
     doubts, idle = probe(judge, numbers, ranges, spread, tick)
     return Opinion(
-        family, judge, ranges, doubts, idle, spread, variation, usual, _ends(family, outcomes)
+        family, judge, ranges, gaps, doubts, idle, spread, variation, usual, _ends(family, outcomes)
     )
 
 

@@ -11,6 +11,7 @@ from ...support.numbers import Floats
 from .axes import Axis, Rows
 from .boosting import Committee
 from .families import Family
+from .jumps import Jump
 from .structure import Structure
 
 WARINESS = 3.0
@@ -62,6 +63,20 @@ class Blend:
         variances += self.weight * (1 - self.weight) * (self.discord + gaps**2) / 2 + shifts**2
         variances += (_PROPORTIONAL_ERROR * (margins - margins.clip(*self.common))) ** 2
         return margins, variances + self.structure.unseen
+
+    def brinks(self, numbers: Floats) -> Floats:
+        """The deviation that comes of not knowing on which side of a jump each row is."""
+        variances, structure = np.zeros(len(numbers)), self.structure
+        jumps = [part for part in structure.parts if isinstance(part, Jump)]
+        for jump, height in zip(
+            jumps, structure.posterior.mean[structure.design.jumps], strict=True
+        ):
+            inside = np.ones(len(numbers))
+            for side in jump.sides:
+                axis = self.axes[side.axis]
+                inside *= side.inside[axis.bins(numbers[:, axis.index])]
+            variances += height**2 * inside * (1 - inside)
+        return (1 - self.weight) * np.sqrt(variances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +153,8 @@ class Opinion:
     ----------
     ranges : ndarray of shape (2, features)
         The data's lowest and highest numbers; NaN for a category.
+    gaps : ndarray of shape (features,)
+        How far outside that range a missing number counts: 0 if the data has missing ones too.
     doubts : ndarray of shape (features,)
         The deviation that is added for each unit by which a number lies outside that range.
     idle : ndarray of shape (features,)
@@ -153,6 +170,7 @@ class Opinion:
     family: Family
     judge: Judge
     ranges: Floats
+    gaps: Floats
     doubts: Floats
     idle: NDArray[np.bool_]
     spread: float
@@ -168,6 +186,12 @@ class Opinion:
         """Deviations as advice weighs them: where they are unusual, they may be too small too."""
         return deviations + WARINESS * (deviations - self.usual).clip(0)
 
+    def predict_warily(self, numbers: Floats) -> tuple[Floats, Floats]:
+        """As `predict` for advice, which steps clear of a doubtful threshold at little cost."""
+        margins, deviations = self.predict(numbers)
+        brinks = self.judge.brinks(numbers) if isinstance(self.judge, Blend) else 0
+        return margins, self.wary(deviations) + 2 * brinks
+
     def predict(self, numbers: Floats) -> tuple[Floats, Floats]:
         """The margin and its standard deviation, for rows as `numbers_of` gives them."""
         margins, variances = np.empty((2, len(numbers)))
@@ -175,4 +199,5 @@ class Opinion:
             block = slice(first, first + _BLOCK_ROWS)
             margins[block], variances[block] = self.judge.predict(numbers[block])
         beyond = np.fmax(np.fmax(self.ranges[0] - numbers, numbers - self.ranges[1]), 0)
+        beyond += np.isnan(numbers) * self.gaps
         return margins.clip(*self.ends), np.sqrt(variances) + beyond @ self.doubts

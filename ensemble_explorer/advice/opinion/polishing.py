@@ -159,11 +159,10 @@ class _Surroundings:
             return np.arange(feature.n_segments, dtype=float)
         marks = [landmarks(model, *pair)[index] for pair in self._outlook.opinions.items()]
         ends = np.array([end for end in limits.range_of(feature) if np.isfinite(end)])
-        between = (
-            np.linspace(ends[0], ends[1], 17) if name in limits.ranges and len(ends) == 2 else []
-        )
-        between = np.append(between, here + _NEAR * feature.width).round(feature.decimals + 1)
-        values = np.concatenate([*marks, between, ends])
+        between = here + _NEAR * feature.width
+        if name in limits.ranges and len(ends) == 2:
+            between = np.append(between, np.linspace(ends[0], ends[1], 17))
+        values = np.concatenate([*marks, between.round(feature.decimals + 1), ends])
         if multiples := multiples_of(limits.steps.get(name) or laws.steps.get(name), feature.whole):
             values = multiples.nearest(values[~np.isnan(values)])
         if listed := limits.levels.get(name) or laws.values.get(name):

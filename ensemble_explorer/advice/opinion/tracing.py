@@ -179,9 +179,9 @@ def _trace(model: Model, opinion: Opinion, marks: list[Floats], tick: Callable[[
     tick()
     numbers[:, opinion.idle] = numbers_at(model.features, [model.typical_point()])[0, opinion.idle]
     cells[:, opinion.idle] = 0
-    margins, deviations = opinion.predict(numbers)
+    margins, deviations = opinion.predict_warily(numbers)
     # How hopeless a hopeless setting is would only distract the trees.
-    residuals = np.column_stack([margins, opinion.wary(deviations).clip(max=8 * opinion.usual)])
+    residuals = np.column_stack([margins, deviations.clip(max=8 * opinion.usual)])
     base = residuals.mean(axis=0)
     residuals -= base
     effects = _backfit(features, cells, residuals, 0.01 * opinion.spread)

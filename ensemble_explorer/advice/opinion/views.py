@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from .tracing import mixed, traced, with_doubts
 # The objective counts an outcome this many deviations worse than expected.
 CAUTION = 0.5
 _SHARE_OF_BAND = 0.35
+_NARROWEST_BAND = 0.25
 
 
 class View(NamedTuple):
@@ -115,11 +117,7 @@ class Outlook:
         )
 
     def _predictions(self, numbers: Floats) -> dict[int, tuple[Floats, Floats]]:
-        found = {}
-        for output, opinion in self.opinions.items():
-            margins, deviations = opinion.predict(numbers)
-            found[output] = margins, opinion.wary(deviations)
-        return found
+        return {output: one.predict_warily(numbers) for output, one in self.opinions.items()}
 
     def shortfalls(self, numbers: Floats) -> tuple[Floats, Floats]:
         """The margin that rows lack to have their room, and their deviations, for each demand."""
@@ -164,7 +162,14 @@ class Outlook:
 
     @cached_property
     def _ends(self) -> Floats:
-        return np.array([self.opinions[d.output].family.margin_of(d.end) for d in self.demands])
+        """Each demand's margin. The data cannot tell places within a very narrow band apart."""
+        ends = [self.opinions[d.output].family.margin_of(d.end) for d in self.demands]
+        widened = np.array(ends)
+        for (i, one), (j, other) in permutations(enumerate(self.demands), 2):
+            if other[:2] == (one.output, -one.side):
+                least = _NARROWEST_BAND * self.opinions[one.output].spread
+                widened[i] -= one.side * max(least - abs(ends[j] - ends[i]), 0) / 2
+        return widened
 
     def in_units(self, model: Model, weights: Floats, views: Sequence[View]) -> Model:
         """A model of some views in the table's units, whose margins mix ``model``'s."""
