@@ -208,7 +208,7 @@ def test_a_goal_stops_short_of_a_bound_on_its_own_output(cap, least):
 
 @pytest.mark.cluster
 def test_a_cluster_gives_the_same_advice():
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=1, processes=False, **loopback) as cluster,
         Client(cluster) as client,

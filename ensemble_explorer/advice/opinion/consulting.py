@@ -21,7 +21,7 @@ from ..recommendation import Recommendation
 from .axes import numbers_at
 from .opinions import Opinion
 from .polishing import SLACK, polished
-from .tracing import landmarks
+from .tracing import landmarks, midpoints
 from .views import Outlook, demands_of
 
 # The deviations of room that a demand gets: each is tried if the one before leaves no setting.
@@ -210,7 +210,7 @@ class Consultation:
         for feature, marks in zip(model.features, landmarks(model, output, opinion), strict=True):
             before, value = query.start[feature.name], point[feature.name]
             if not feature.levels and len(marks) and abs(value - before) > 0:
-                mark = marks[np.abs(marks - value).argmin()]
+                mark = marks[midpoints(marks).searchsorted(value, "right")]
                 if (mark - value) * (value - before) > 0:
                     further[feature.name] = feature.parse(mark.item())
         if further == point or query.tolerances or violations(model, query, further):

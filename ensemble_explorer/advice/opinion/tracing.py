@@ -119,6 +119,11 @@ def landmarks(model: Model, output: int, opinion: Opinion) -> list[Floats]:
     return model.derived(("landmarks", output), find)
 
 
+def midpoints(marks: Floats) -> Floats:
+    """The cuts between a number's `landmarks`, each of which stands for its segment."""
+    return marks[:-1] / 2 + marks[1:] / 2
+
+
 def real_rows(model: Model) -> Floats:
     """Some of the data's rows in a shuffled order, as `numbers_of` gives them."""
 
@@ -159,7 +164,7 @@ def traced(
 
 def _trace(model: Model, opinion: Opinion, marks: list[Floats], tick: Callable[[], None]) -> Model:
     features = [
-        f if f.levels else replace(f, cuts=values[:-1] / 2 + values[1:] / 2)
+        f if f.levels else replace(f, cuts=midpoints(values))
         for f, values in zip(model.features, marks, strict=True)
     ]
     rng = np.random.default_rng(0)
