@@ -14,7 +14,7 @@ from ..model.held_out import Scheme
 from ..support.errors import DataError
 from ..support.numbers import Floats
 from ..support.progress import waiting
-from .documents import Document, centre_splits
+from .documents import Document, centre_splits, scale_base
 from .folds import Folds, Indices
 from .outcomes import Outcomes
 from .scores import Tested
@@ -73,7 +73,7 @@ class Learner:
         cancel: threading.Event | None,
     ) -> None:
         self._rows = rows = _storable(columns).loc[outcomes.column.index]
-        self._labels, self._cancel = outcomes.labels, cancel
+        self._labels, self._cancel, self._in_logs = outcomes.labels, cancel, in_logs
         self._n_classes = n_classes = len(outcomes.classes)
         # Poisson's curvature is the prediction itself. With this weight, a row counts as about 1
         # towards `min_child_weight` and the penalty, in whatever unit it was measured.
@@ -102,6 +102,14 @@ class Learner:
             self._rows.iloc[places], labels, weight=weight, enable_categorical=True
         )
 
+    def _shortfall(self, booster: xgboost.Booster, places: Indices | slice, rounds: int) -> float:
+        """The factor that gives predictions the outcomes' mean.
+
+        Steps in the logarithm are capped, so rare large amounts are otherwise predicted too low.
+        """
+        predictions = booster.predict(self._matrix(places), iteration_range=(0, rounds))
+        return float(self._labels[places].mean() / predictions.mean()) or 1.0
+
     def fit(self, rounds: int) -> Document:
         """Learn from all rows."""
         with waiting("Learning from all rows") as advance:
@@ -110,6 +118,8 @@ class Learner:
                 self._settings, self._matrix(slice(None)), rounds, callbacks=[watch]
             )
         document = json.loads(booster.save_raw("json"))
+        if self._in_logs:
+            scale_base(document, self._shortfall(booster, slice(None), rounds))
         centre_splits(document, self._rows)
         return document
 
@@ -137,11 +147,12 @@ class Learner:
                 continue
             booster = self._stopped_early(learning, stopping)
             rounds.append(booster.best_iteration + 1)
+            factor = self._shortfall(booster, learning, rounds[-1]) if self._in_logs else 1.0
             for results, places in (tested, testing), (stopped, stopping):
                 predictions = booster.predict(self._matrix(places), iteration_range=(0, rounds[-1]))
                 average = self._truth(known).mean(axis=0)
                 guesses = np.broadcast_to(average, predictions.shape)
-                results.append((self._truth(places), predictions, guesses))
+                results.append((self._truth(places), factor * predictions, guesses))
         if not rounds:
             raise DataError("Too few rows are left to learn from once the others are held out.")
         return Trial(folds.scheme, round(np.mean(rounds)), _pooled(tested), _pooled(stopped))

@@ -17,6 +17,12 @@ def _base_scores(document: Document) -> list[float]:
     return [*map(float, document["learner"]["learner_model_param"]["base_score"][1:-1].split(","))]
 
 
+def scale_base(document: Document, factor: float) -> None:
+    """Multiply every prediction of a model whose trees add up to a logarithm."""
+    scaled = factor * _base_scores(document)[0]
+    document["learner"]["learner_model_param"]["base_score"] = f"[{scaled:.8E}]"
+
+
 def centre_splits(document: Document, rows: pd.DataFrame) -> None:
     """Move each split to the middle of the gap between the values that it separates.
 

@@ -1,5 +1,6 @@
 """Which rows to hold out together, so that a test on them does not flatter a model."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ _FEWEST_DATES = 10
 _FEWEST_DESIGNS = 10
 _SAMPLE = 4_000
 _ANCHORS = 12
+_PERIOD = r"(?:19|20)\d\d(?:[-/M](?:0\d|1[0-2])|[- ]?(?:Q[1-4]|W[0-5]\d))"
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def honest_folds(
         return _in_time(_stated_moments(table[time]), count)
     known = np.isfinite(outcomes)
     for _, column in table.items():
-        dates = as_dates(column)
+        dates = _times(column)
         if dates is not None and dates.notna().mean() > 0.9:
             moments = pd.factorize(dates, sort=True)[0]
             if moments.max() >= _FEWEST_DATES - 1 and _drifts(moments[known], outcomes[known]):
@@ -106,8 +108,19 @@ def _apart(group: Indices, single: NDArray[np.bool_]) -> Indices:
     return pd.factorize(np.where(single, -1 - np.arange(len(group)), group))[0]
 
 
+def _times(column: pd.Series) -> pd.Series | None:
+    """Values that sort as time runs: dates, periods such as 2024-01, or seconds since 1970."""
+    if (dates := as_dates(column)) is not None:
+        return dates
+    if column.dtype.kind in "iuf":
+        is_named = re.search("time|date|epoch", str(column.name), re.IGNORECASE)
+        return column if is_named and 1e9 < column.min() <= column.max() < 3e12 else None
+    text = column.head(50).dropna().astype(str)
+    return column.astype(str) if len(text) and text.str.fullmatch(_PERIOD).all() else None
+
+
 def _stated_moments(column: pd.Series) -> Indices:
-    dates = as_dates(column)
+    dates = _times(column)
     moments = pd.factorize(column if dates is None else dates, sort=True)[0]
     if (dates is None and column.dtype.kind not in "iufm") or moments.max() < 1:
         raise DataError(f"{column.name!r} cannot order rows; name a column of dates or numbers.")

@@ -1,6 +1,7 @@
 """Finding the columns that give an outcome away."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from .inputs import same_groups
 
 _SAMPLE = 2_000
 _MOST_COLUMNS = 300
+_FEWEST_VALUES = 20
 
 # What a formula may leave of the outcome's deviation: the rounding of its columns, but no noise.
 _ROUNDING = 0.02
@@ -30,7 +32,8 @@ def find_leaks(
         return leaks
     sample |= {name: column.reindex(rows) for name, column in others.items()}
     numbers = pd.DataFrame({n: c for n, c in sample.items() if c.dtype != "category"}, index=rows)
-    for find in _terms_of_sum, _factors_of_product:
+    products = (partial(_factors_of_product, sign=sign) for sign in (0, -1, 1))
+    for find in partial(_terms_of_sum), *products:
         # A leak may be in the table twice, in other units.
         while terms := find(numbers.drop(columns=list(leaks)), known):
             reason = f"{target} is calculated from {' and '.join(terms)}"
@@ -44,7 +47,15 @@ def _restates(column: pd.Series, outcomes: pd.Series) -> bool:
     if "category" in (column.dtype, outcomes.dtype):
         return same_groups(column, outcomes) and outcomes.nunique() < len(outcomes) / 2
     ranks = outcomes.rank()
-    return column.rank().equals(ranks) or column.rank(ascending=False).equals(ranks)
+    if column.rank().equals(ranks) or column.rank(ascending=False).equals(ranks):
+        return True
+    # Rounding makes ties, but never turns the order round.
+    if column.hasnans or min(column.nunique(), outcomes.nunique()) < _FEWEST_VALUES:
+        return False
+    return any(
+        (np.diff(own[np.lexsort((own, ranks))]) >= 0).all()
+        for own in (column.to_numpy(), -column.to_numpy())
+    )
 
 
 def _terms_of_sum(numbers: pd.DataFrame, outcomes: pd.Series) -> dict[str, bool]:
@@ -52,19 +63,26 @@ def _terms_of_sum(numbers: pd.DataFrame, outcomes: pd.Series) -> dict[str, bool]
     return dict.fromkeys(_whole_weights(numbers, outcomes, 1), True)
 
 
-def _factors_of_product(numbers: pd.DataFrame, outcomes: pd.Series) -> dict[str, bool]:
+def _factors_of_product(numbers: pd.DataFrame, outcomes: pd.Series, sign: int) -> dict[str, bool]:
     """The columns that, multiplied or divided, give the outcome, and whether each tells of it.
 
     Of production and area, only production says anything about the yield, so area may stay.
+    With a ``sign``, a factor may also be 1 ± a share or percentage, as a tax or a discount is.
     """
-    logs, wanted = (
-        np.log(numbers.abs().replace(0, np.nan)),
-        np.log(outcomes.abs().replace(0, np.nan)),
-    )
+    columns = dict(numbers.items())
+    origins = {name: name for name in columns}
+    for name, largest in numbers.abs().max().items() if sign else ():
+        if largest <= 100:
+            origins[f"\0{name}"] = name
+            columns[f"\0{name}"] = 1 + sign * numbers[name] / (1 if largest <= 1 else 100)
+    if sign and len(columns) == numbers.shape[1]:
+        return {}
+    logs = np.log(pd.DataFrame(columns, numbers.index).abs().replace(0, np.nan))
+    wanted = np.log(outcomes.abs().replace(0, np.nan))
     if not (factors := _whole_weights(logs, wanted, 3)):
         return {}
     likeness = logs[factors].corrwith(wanted).abs()
-    return (likeness >= min(likeness.max(), 0.15)).to_dict()
+    return {origins[f]: like >= min(likeness.max(), 0.15) for f, like in likeness.items()}
 
 
 def _whole_weights(numbers: pd.DataFrame, outcomes: pd.Series, largest: int) -> list[str]:
