@@ -3,9 +3,12 @@
 import codecs
 import csv
 import io
+import os
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -18,7 +21,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from ..support.errors import DataError
-from ..support.progress import waiting
+from ..support.progress import each
 
 MAX_BYTES = 2**30
 MAX_COLUMNS = 20_000
@@ -28,10 +31,11 @@ MAX_CELLS = 300_000_000
 TRUE_POINT = "\N{DECIMAL SEPARATOR KEY SYMBOL}"
 
 # With more code pages on offer, the detector takes Western accents for other scripts.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _PADDING = re.compile(r'("[^"]*")|^ +| +(?=\r?$)|( ) +', re.MULTILINE)
 _SEPARATORS = ",;\t|"
 _BLOCK_BYTES = 2**23
+_ROWS_FOR_THREADS = 10_000
 _SAMPLE_ROWS = 60
 _SAMPLE_CHARACTERS = 30_000
 BLANKS = " \t\r\n\0\x1a\xa0\u202f\u200b\ufeff\u3000"
@@ -79,14 +83,26 @@ def check_shape(rows: int, columns: int) -> None:
         )
 
 
+def by_column[C, T](work: Callable[[C], T], columns: Sequence[C], rows: int) -> list[T]:
+    """Work on each column. Arrow lets go of the GIL, so threads share out long ones."""
+    if rows < _ROWS_FOR_THREADS:
+        return [*map(work, columns)]
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        pending = [pool.submit(work, column) for column in columns]
+        return [future.result() for future in each(pending, "Reading the columns")]
+
+
 def text_cells(path: Path, encoding: str | None, separator: str | None) -> Cells:
     """The cells of a CSV or similar file, which may be compressed."""
-    text, guessed = _decode(_unpacked(path), encoding)
+    raw = _unpacked(path)
+    text, guessed = _decode(raw, encoding)
+    # Encoding a large file again would take a tenth of the time that reading it does.
+    same = raw if text.isascii() and len(text) == len(raw) and not encoding else None
     separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator) or _separator(text)
     if len(separator.encode()) != 1 or separator in '"\r\n':
         raise DataError(f"{separator!r} cannot separate cells; give one character, or 'tab'.")
     try:
-        cells = _split_at_spaces(text) if separator == " " else _split(text, separator)
+        cells = _split_at_spaces(text) if separator == " " else _split(text, separator, same)
         return replace(_unwrapped(cells) or cells, guessed_encoding=guessed)
     except (csv.Error, pa.ArrowInvalid) as error:
         raise DataError(f"its quotes do not pair up ({error}); save it again as CSV.") from None
@@ -95,7 +111,7 @@ def text_cells(path: Path, encoding: str | None, separator: str | None) -> Cells
 def _unpacked(path: Path) -> bytes:
     blocks, size = [], 0
     with pa.input_stream(path) as stream:
-        while block := stream.read(2**24):
+        while block := stream.read(max(_BLOCK_BYTES, path.stat().st_size)):
             blocks.append(block)
             check_size(size := size + len(block))
     return b"".join(blocks)
@@ -136,15 +152,34 @@ def _split_at_spaces(text: str) -> Cells:
     return max(readings, key=lambda cells: np.bincount(cells.widths, minlength=1).max())
 
 
-def _split(text: str, separator: str) -> Cells:
+def _split(text: str, separator: str, encoded: bytes | None = None) -> Cells:
     head = io.StringIO(text[: 50 * _SAMPLE_CHARACTERS], newline="")
     sample = list(islice(filter(None, csv.reader(head, delimiter=separator)), _SAMPLE_ROWS))
     if not sample:
         return Cells([], np.zeros(0, int), separator)
     if any(cell.startswith(' "') for row in sample for cell in row):
-        text = text.replace(f'{separator} "', f'{separator}"')
+        text, encoded = text.replace(f'{separator} "', f'{separator}"'), None
     width = statistics.mode(map(len, reversed(sample)))
     check_shape(1, max(map(len, sample)))
+    encoded = encoded or text.encode()
+    has_quotes = b'"' in encoded
+    table, odd = _parsed(encoded, separator, width, has_quotes)
+    if has_quotes and len(table) and "\n" in table[-1][-1].as_py() and encoded.count(b'"') % 2:
+        raise csv.Error(f"one is left open in row {len(table) + len(odd)}")
+    odd_rows = [next(csv.reader([row], delimiter=separator, strict=True)) for row in odd.values()]
+    columns, rows = dict(enumerate(table.columns)), len(table)
+    del table  # Each column's memory then serves the next, and fresh memory is slow to get.
+    joined = by_column(lambda i: _trimmed(columns.pop(i).combine_chunks()), range(width), rows)
+    cells = _merged(joined, list(odd), odd_rows, separator)
+    if has_quotes:
+        _check_quotes(cells, width)
+    return cells
+
+
+def _parsed(
+    encoded: bytes, separator: str, width: int, has_quotes: bool
+) -> tuple[pa.Table, dict[int, str]]:
+    """The rows of this width, and the text of the others by their place."""
     names = [str(index) for index in range(width)]
     odd: dict[int, str] = {}
 
@@ -152,34 +187,28 @@ def _split(text: str, separator: str) -> Cells:
         odd[row.number - 1] = row.text
         return "skip"
 
-    encoded = text.encode()
-    reader = pyarrow.csv.open_csv(
-        pa.BufferReader(encoded),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-        ),
-    )
-    batches = []
-    with waiting("Reading the table") as advance:
-        for batch in reader:
-            batches.append(batch)
-            advance(min(1, len(batches) * _BLOCK_BYTES / len(encoded)))
-    table = pa.Table.from_batches(batches, reader.schema)
-    columns = [column.combine_chunks() for column in table.columns]
-    if len(table) and "\n" in columns[-1][-1].as_py() and encoded.count(b'"') % 2:
-        raise csv.Error(f"one is left open in row {len(table) + len(odd)}")
-    odd_rows = [next(csv.reader([row], delimiter=separator, strict=True)) for row in odd.values()]
-    cells = _merged(columns, list(odd), odd_rows, separator)
-    if b'"' in encoded:
-        _check_quotes(cells, width)
-    return cells
+    def parse(*, threads: bool) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(encoded),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=threads, block_size=_BLOCK_BYTES
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+                invalid_row_handler=None if threads else set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+
+    # On threads Arrow cannot say where an odd row stood.
+    if len(encoded) > _BLOCK_BYTES:
+        with suppress(pa.ArrowInvalid):
+            return parse(threads=True), odd
+    return parse(threads=False), odd
 
 
 def _check_quotes(cells: Cells, width: int) -> None:
@@ -214,9 +243,9 @@ def _merged(
         blank, odd_blank = pa.repeat("", regular), pa.repeat("", len(places))
         columns = [
             pa.concat_arrays([usual or blank, odd or odd_blank]).take(order)
-            for usual, odd in zip_longest(columns, _transposed(odd_rows))
+            for usual, odd in zip_longest(columns, map(_trimmed, _transposed(odd_rows)))
         ]
-    return Cells([*map(_trimmed, columns)], widths, separator)
+    return Cells(columns, widths, separator)
 
 
 def _trimmed(column: pa.Array) -> pa.Array:

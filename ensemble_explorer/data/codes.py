@@ -57,7 +57,9 @@ def _stands_apart(codes: NDArray[np.float64], others: NDArray[np.float64]) -> bo
         is_far = gap > (span / 2 if code <= -9 else 3 * span)
         return (is_nines and code < -99) or (is_far and len(others) >= 5)
     if is_nines:
-        return gap > 2 * span
+        return gap > (1 if code < 0 else 2) * span
+    if len(others) >= 5 and gap > 1e9 * span:
+        return True  # A fill value, such as netCDF's 9.97e36.
     # People choose a code of few different digits, and machines the end of an integer's range.
     is_chosen = len({*f"{abs(code):.0f}"}) <= 2 or np.log2(abs(code) + (code > 0)) % 1 == 0
     if len(others) < 5 or gap <= 5 * span or len(codes) > 1 or code % 1 or not is_chosen:

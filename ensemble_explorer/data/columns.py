@@ -1,9 +1,7 @@
 """Giving each column of text its type: numbers, dates, truth values or labels."""
 
-import os
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,19 +12,17 @@ import pyarrow.compute as pc
 
 from ..support.errors import DataError, listing
 from ..support.numbers import Floats
-from ..support.progress import each
-from .cells import TRUE_POINT
+from .cells import TRUE_POINT, by_column
 from .codes import values_of, without
 from .dates import Dates, counted_dates, may_be_days
 from .durations import seconds
-from .labels import as_labels, nulled
+from .labels import Gaps, as_labels, nulled
 from .layout import Column
 from .missing import MARKERS, WEAK_MARKERS
-from .numbers import MARKS, Numbers, decimal_mark, spread
+from .numbers import MARKS, Numbers, are_measurements, decimal_mark, spread
 from .reading import Reading
 from .totals import Rows, find_totals
 
-_ROWS_FOR_THREADS = 10_000
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|soma|gesamt|итого)\W*", re.IGNORECASE
 )
@@ -39,6 +35,7 @@ class _Kinds:
     numbers: list[Numbers] = field(default_factory=list)
     dates: list[Dates] = field(default_factory=list)
     durations: list[tuple[Column, Floats, str | None]] = field(default_factory=list)
+    unread: list[tuple[Column, str]] = field(default_factory=list)
     values: dict[str, Any] = field(default_factory=dict)
     mark: str = "."
 
@@ -55,15 +52,19 @@ def typed_table(columns: Sequence[Column], separator: str, reading: Reading) -> 
         columns = [Column(c.name, c.text.take(kept), c.rows[kept]) for c in columns]
         kinds = _kinds(columns, separator, reading)
     if reading.as_written:
-        texts = {c.name: pc.replace_substring(c.text, TRUE_POINT, ".") for c in columns}
-        return pa.table({n: nulled(text, pa.array([""])) for n, text in texts.items()}).to_pandas()
+        cells = {c.name: pc.replace_substring(c.text, TRUE_POINT, ".") for c in columns}
+        return pa.table({n: nulled(text, pa.array([""])) for n, text in cells.items()}).to_pandas()
     typed = _numbers(kinds, reading) | _durations(kinds, reading)
     for dates in kinds.dates:
-        typed[dates.column.name] = dates.values(reading.day_first, kinds.dates, reading.notes)
-    figures = [column for column in columns if column.name in typed]
-    for column in columns:
-        if column.name not in typed:
-            typed[column.name] = as_labels(column, figures, reading)
+        typed[dates.column.name] = dates.values(kinds.dates, reading)
+    for column, example in kinds.unread:
+        (reading.notes if reading.features else reading.doubts).append(
+            f"{column.quote(example)} looks like an amount, but its column was read as labels. "
+            "Write bare numbers in one unit, or confirm the labels with --labels."
+        )
+    texts = [column for column in columns if column.name not in typed]
+    gaps = Gaps([column for column in columns if column.name in typed], texts)
+    typed |= {column.name: as_labels(column, gaps, reading) for column in texts}
     return pd.DataFrame({column.name: typed[column.name] for column in columns}, copy=False)
 
 
@@ -79,7 +80,8 @@ def _kinds(columns: Sequence[Column], separator: str, reading: Reading) -> _Kind
             kinds.numbers.append(numbers)
             continue
         sample = spread(text.drop_null())
-        if 3 * pc.match_substring_regex(sample, r"[\d\x{ff10}-\x{ff19}]").true_count < len(sample):
+        figured = sample.filter(pc.match_substring_regex(sample, r"\p{Nd}"))
+        if 3 * len(figured) < len(sample) and 2 * len(figured.unique()) <= len(sample.unique()):
             continue
         if Dates(column, sample).is_mostly_dates and (dates := Dates(column, text)).is_dates:
             kinds.dates.append(dates)
@@ -89,6 +91,8 @@ def _kinds(columns: Sequence[Column], separator: str, reading: Reading) -> _Kind
             kinds.durations.append(timed)
         elif numbers.is_mostly_numbers:
             kinds.numbers.append(numbers)
+        elif are_measurements(sample):
+            kinds.unread.append((column, figured[0].as_py()))
     quantities = [numbers for numbers in kinds.numbers if numbers.is_clean or not numbers.is_coded]
     clean = [numbers for numbers in quantities if numbers.is_clean]
     if len(clean) < len(quantities) and any(n.proof_of(mark) for n in clean for mark in MARKS):
@@ -102,18 +106,14 @@ def _kinds(columns: Sequence[Column], separator: str, reading: Reading) -> _Kind
 
 
 def _as_numbers(columns: Sequence[Column], markers: pa.Array) -> list[Numbers]:
-    """Try every column as bare numbers. Arrow does that without the GIL, so threads share it."""
+    """Try every column as bare numbers."""
 
     def tried(column: Column) -> Numbers:
         numbers = Numbers(column, nulled(column.text, markers))
         numbers.is_plain  # noqa: B018
         return numbers
 
-    if not columns or len(columns[0].text) < _ROWS_FOR_THREADS:
-        return [*map(tried, columns)]
-    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
-        pending = [pool.submit(tried, column) for column in columns]
-        return [future.result() for future in each(pending, "Reading the columns")]
+    return by_column(tried, columns, len(columns[0].text) if columns else 0)
 
 
 def _timed(column: Column, text: pa.Array) -> tuple[Column, Floats, str | None] | None:
@@ -145,7 +145,7 @@ def _totals(columns: Sequence[Column], kinds: _Kinds) -> Rows:
                         return True
         return False
 
-    amounts = list(kinds.values.values())
+    amounts = [*kinds.values.values(), *(values for _, values, _ in kinds.durations)]
     totals = find_totals(amounts, stand_out)
     # A last row that calls itself the total is one even if it is out of date, or blank, but a
     # firm of that name has ordinary values.

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..support.errors import DataError
 from .layout import Column
+from .reading import Reading
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -22,7 +23,7 @@ _SPELLINGS = (
     rf"\d\d?[-/]\d\d?[-/]{_YEAR}",
     r"\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d",  # Not 1.2.10, which is a version.
     rf"{_DAY}[-./ ]*{_MONTH}[-,/ ]*{_YEAR}",
-    rf"{_MONTH}[- ](?:{_DAY}[-, ]+)?\d{{4}}",
+    rf"{_MONTH}[- ](?:(?:{_DAY}[-, ]+)?\d{{4}}|{_DAY}, \d\d)",
 )
 _ZONE = r" ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)"
 _TIME = rf",?[ T]+\d\d?(?::\d\d(?::\d\d(?:\.\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?(?:{_ZONE})?"
@@ -33,7 +34,8 @@ _IN_FIGURES = r"^(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?"
 _NO_DATE = r"^(?:[01]\d|2[0-3])\.(?:00|3[2-9]|[45]\d)\.[0-5]\d$|^00\.\d\d\.\d\d$"
 
 _DATE_NAME = re.compile(r"(^|[\W_])(date|datum|fecha)$|^date[\W_]", re.IGNORECASE)
-_YEARS_AHEAD = 40
+_BIRTH = re.compile("birth|born|dob|geb|naiss|nasc|nacim", re.IGNORECASE)
+_YEARS_AHEAD, _SURE_YEARS_AHEAD = 40, 15
 _SPREADSHEET_DAYS = 25_569, 73_051  # 1970 to 2100.
 
 
@@ -60,7 +62,9 @@ def may_be_days(numbers: NDArray[np.number]) -> bool:
     return bool((np.diff(numbers) >= 0).all())
 
 
-def _in_their_century(dates: pd.DatetimeIndex, short: NDArray[np.bool_]) -> pd.DatetimeIndex:
+def _in_their_century(
+    dates: pd.DatetimeIndex, short: NDArray[np.bool_], name: str
+) -> pd.DatetimeIndex:
     """Two-digit years are past ones, unless they run on from the present, as due dates do."""
     now = datetime.date.today().year
     years = now - (now - dates.year.to_numpy()) % 100
@@ -68,8 +72,13 @@ def _in_their_century(dates: pd.DatetimeIndex, short: NDArray[np.bool_]) -> pd.D
     gaps = np.diff(found, prepend=found[-1] - 100)
     # Years before the widest gap would be nearer to the others in the next century.
     ahead = found[: gaps.argmax()] if found[-1] > now - 100 + _YEARS_AHEAD else found
-    if len(ahead) and ahead[0] <= now - 100 + 2 and ahead[-1] <= now - 100 + _YEARS_AHEAD:
-        years = np.where(years <= ahead[-1], years + 100, years)
+    if len(ahead) and ahead[0] <= now - 100 + 2:
+        if ahead[-1] <= now - 100 + _YEARS_AHEAD and not _BIRTH.search(name):
+            years = np.where(years <= ahead[-1], years + 100, years)
+        elif gaps.argmax() and gaps[0] <= 3 and found[gaps.argmax()] > now - 25:
+            years = np.where(
+                years >= found[gaps.argmax()], years - 100, years
+            )  # '25 among '28 to '90.
     moved = pd.Series(dates)
     for shift in -100, 100:
         moved[short & (years - dates.year == shift)] += pd.DateOffset(years=shift)
@@ -110,16 +119,13 @@ class Dates:
         demands = {True: pc.greater(first, 12), False: pc.greater(second, 12)}
         return {day_first for day_first, flags in demands.items() if flags.true_count}
 
-    def values(
-        self, day_first: bool | None, others: Sequence[Dates], notes: list[str]
-    ) -> pd.DatetimeIndex:
+    def values(self, others: Sequence[Dates], reading: Reading) -> pd.DatetimeIndex:
         """The dates, by the clock on the wall: a time zone is dropped, not converted."""
         text = pc.replace_substring_regex(
             self._distinct, r"([ T]\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3"
         )
         text = pc.replace_substring_regex(text, rf"(:\d\d(?:\.\d+)?){_ZONE}$", r"\1")
-        if day_first is None:
-            day_first = self._order(others)
+        day_first = self._order(others) if reading.day_first is None else reading.day_first
         month_day = r"\2/\1" if day_first else r"\1/\2"
         # With the year first, pandas takes its quick ISO path.
         text = pc.replace_substring_regex(text, _IN_FIGURES + r"(\d{4})", rf"\3/{month_day}")
@@ -137,11 +143,13 @@ class Dates:
             )
         short = pc.invert(pc.match_substring_regex(text, r"(^|[^.\d])\d{4}|^\S*\.\d{4}"))
         if short.true_count:
-            dates = _in_their_century(dates, short.to_numpy(zero_copy_only=False))
-            notes.append(
-                f"The two-digit years in {self.column.name!r} were read as "
-                f"{dates.year.min()} to {dates.year.max()}."
-            )
+            dates = _in_their_century(dates, short.to_numpy(zero_copy_only=False), self.column.name)
+            first, last = dates.year.min(), dates.year.max()
+            note = f"The two-digit years in {self.column.name!r} were read as {first} to {last}."
+            if last > datetime.date.today().year + _SURE_YEARS_AHEAD:
+                reading.doubts.append(f"{note} If they are past, write them with four digits.")
+            else:
+                reading.notes.append(note)
         codes = self._encoded.indices.fill_null(-1).to_numpy()
         return dates.take(codes, allow_fill=True, fill_value=pd.NaT)
 

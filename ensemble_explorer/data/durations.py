@@ -8,15 +8,22 @@ import pyarrow.compute as pc
 from ..support.numbers import Floats
 
 _CLOCK = (
-    r"(?i)^(?P<sign>-?)(?:(?P<days>\d+) days?,? )?(?P<first>\d{1,5})"
+    r"(?i)^(?P<sign>-?)(?:(?P<days>\d+)(?: ?d(?:ays?)?,? ))?(?P<first>\d{1,5})"
     r"(?:[:.](?P<second>[0-5]\d)[:.](?P<third>[0-5]\d)|:(?P<last>[0-5]\d))"
     r"(?P<fraction>[.,]\d+)? ?(?P<half>[ap]m)?$"
 )
-_SHORT_WITH_FRACTION = r"^(-?)(\d+):(\d\d[.,]\d+)$"
 _SPELLED = (
     r"^(?:\d{1,5}(?:\.\d+)? ?(?:d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|ms) ?)+$"
 )
-_ISO = r"^P(?:\d{1,5}D)?(?:T(?:\d{1,5}[HMS])+)?$"
+_ISO = r"^P(?:\d{1,5}D)?(?:T(?:\d{1,5}[HM]|\d{1,5}(?:\.\d+)?S)+)?$"
+# Other ways to write the above, each with its plain form.
+_RESPELLINGS = (
+    (r"^(-?)(\d+):(\d\d[.,]\d+)$", r"\10:\2:\3"),
+    (r"^(-?0):(\d:)", r"\1:0\2"),
+    (r"^(-?\d+)\.(\d\d:\d\d:\d\d)", r"\1d \2"),
+    (r"^(\d+) ?[hH] ?([0-5]\d)$", r"\1:\2"),
+    (r"(\pL)(?:,| and|, and) (\d+ ?\pL)", r"\1 \2"),
+)
 
 
 def seconds(text: pa.Array) -> Floats:
@@ -24,8 +31,10 @@ def seconds(text: pa.Array) -> Floats:
 
     Two parts are hours and minutes, unless a fraction shows that they end in seconds.
     """
-    text = pc.replace_substring_regex(text, _SHORT_WITH_FRACTION, r"\10:\2:\3")
-    text = pc.replace_substring_regex(text, r"^(-?0):(\d:)", r"\1:0\2")
+    for spelling, plain in _RESPELLINGS:
+        text = pc.replace_substring_regex(text, spelling, plain)
+    # Alone, 10M is as likely ten million.
+    text = pc.if_else(pc.match_substring_regex(text, r"^\d+ ?\pL+ ?\d"), pc.ascii_lower(text), text)
     parts = pc.extract_regex(text, _CLOCK)
 
     def part(name: str) -> Floats:

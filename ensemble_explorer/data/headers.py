@@ -36,6 +36,13 @@ def header_index(cells: Cells, filled: NDArray[np.bool_]) -> int:
         if after_gap and not _has_figure(cells.row(row)) and _has_figure(cells.row(below)):
             return int(row)
     first = int(full[0])
+    # The commas in a title may make more cells than the table has.
+    below = rows[rows > first]
+    is_title = len(below) > 2 and counts[rows == first] > counts[rows > first].max()
+    if is_title and cells.widths[first] > cells.widths[below].max():
+        names = cells.row(below[0])[: cells.widths[below[0]]]
+        if all(names[1:]) and not _has_figure(names) and _has_figure(cells.row(below[1])):
+            return int(below[0])
     # Each row of a header of two may be as sparse as a title.
     if first >= 2 and _has_figure(cells.row(first)) and filled[:, first - 1].sum() > 1:
         both = filled[:, first - 2] | filled[:, first - 1]
@@ -60,7 +67,7 @@ def column_names(cells: Cells, top: int, notes: list[str]) -> list[str]:
     names = cells.row(top)
     upper = cells.row(top - 1) if top else []
     counts = Counter(names)
-    if sum(map(bool, upper)) < 2 or cells.widths[top - 1] < cells.widths[top]:
+    if sum(map(bool, upper)) < 2 or cells.widths[top - 1] != cells.widths[top]:
         return names
     spread = [*accumulate(upper, lambda left, heading: heading or left, initial="")][1:]
     joined = [

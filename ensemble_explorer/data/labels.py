@@ -1,11 +1,15 @@
 """Columns of text: what is a label, and what stands for a missing one."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..model.labels import letters
+from .codes import values_of
 from .layout import Column, tidy
 from .missing import MARKERS
 from .reading import Reading
@@ -17,16 +21,41 @@ def nulled(text: pa.Array, markers: pa.Array) -> pa.Array:
     return pc.if_else(absent, pa.scalar(None, pa.string()), text) if absent.true_count else text
 
 
-def as_labels(column: Column, figures: Sequence[Column], reading: Reading) -> pd.Series:
-    """Text or truth values. ``figures`` are the columns that show how the file writes a gap."""
+@dataclass
+class Gaps:
+    """How a file writes that a value is missing, going by its columns of figures and of text."""
+
+    figures: Sequence[Column]
+    texts: Sequence[Column]
+
+    @cached_property
+    def among_figures(self) -> set[str]:
+        markers = pa.array(MARKERS)
+        found = (column.text.filter(pc.is_in(column.text, markers)) for column in self.figures)
+        return {marker for cells in found for marker in cells.unique().to_pylist()}
+
+    def texts_with(self, word: str) -> int:
+        return sum(pc.index(column.text, word).as_py() >= 0 for column in self.texts)
+
+
+def as_labels(column: Column, gaps: Gaps, reading: Reading) -> pd.Series:
+    """Text or truth values."""
     encoded = column.text.dictionary_encode()
     distinct = encoded.dictionary
     markers = [*([""] if column.name in reading.labels else MARKERS), *reading.missing]
+    if codes := values_of(reading.missing):
+        figures = distinct.filter(pc.match_substring_regex(distinct, r"^[-−]?[\d.,]+$"))
+        markers += [text for text in figures.to_pylist() if {*values_of([text])} & {*codes}]
     if known := reading.known_labels(column.name):
         # pandas reads "None" as missing, so a model that lacks that label was trained so.
-        spellings: dict[str, str | None] = dict.fromkeys([*markers, "None"])
-        spellings |= {tidy(label).strip(): label for label in known} | {"": None}
         cleaned = [tidy(label) for label in distinct.to_pylist()]
+        # Unless the model has it in another spelling, as in the dummy column `region_na`.
+        respelt = {letters(label) for label in {*known}.difference(cleaned)} - {""}
+        spellings: dict[str, str | None] = dict.fromkeys(
+            word for word in [*markers, "None"] if letters(word) not in respelt
+        )
+        spellings |= dict.fromkeys(reading.missing)
+        spellings |= {tidy(label).strip(): label for label in known} | {"": None}
         distinct = pa.array([spellings.get(label, label) for label in cleaned], pa.string())
         return distinct.take(encoded.indices).to_pandas()
     labels = nulled(distinct, pa.array(markers))
@@ -34,9 +63,10 @@ def as_labels(column: Column, figures: Sequence[Column], reading: Reading) -> pd
     if column.name not in reading.labels:
         if pc.is_in(lower.drop_null(), pa.array(["true", "false"])).false_count == 0:
             return pc.equal(lower, "true").take(encoded.indices).to_pandas()
-        for word in distinct.filter(labels.is_null()).to_pylist():
+        words = distinct.filter(labels.is_null()).to_pylist()
+        for word in words:
             is_doubtful = word.isalpha() and word not in reading.missing
-            if is_doubtful and _is_label(word, column, labels.drop_null(), figures, reading):
+            if is_doubtful and _is_label(word, column, labels.drop_null(), words, gaps, reading):
                 labels = pc.if_else(pc.equal(distinct, word), distinct, labels)
     if pc.string_is_ascii(labels).false_count:
         labels = pa.array([label and tidy(label) for label in labels.to_pylist()], pa.string())
@@ -44,18 +74,33 @@ def as_labels(column: Column, figures: Sequence[Column], reading: Reading) -> pd
 
 
 def _is_label(
-    word: str, column: Column, others: pa.Array, figures: Sequence[Column], reading: Reading
+    word: str, column: Column, others: pa.Array, markers: list[str], gaps: Gaps, reading: Reading
 ) -> bool:
-    """Whether a word for "missing" is here a code like the others, as NA is beside EU and APAC."""
+    """Whether a word for "missing" is here a label like the others, as NA is beside Europe.
+
+    Where the file leaves that open, a note says how it was settled.
+    """
     if column.name in reading.by_name:
         return False  # The model has no text for this column.
-    is_code = (
-        len(word) == 2
-        and pc.all(pc.match_substring_regex(others, r"^[A-Z][A-Z&/ -]{1,5}$")).as_py()
-    )
-    is_gap_elsewhere = any(pc.index(other.text, word).as_py() >= 0 for other in figures)
-    share = pc.equal(column.text, word).true_count / len(column.text)
-    is_label = bool(is_code) and (not is_gap_elsewhere or share >= 0.5 / (len(others) + 1))
+
+    def all_match(pattern: str) -> bool:
+        return bool(pc.all(pc.match_substring_regex(others, pattern)).as_py())
+
+    counts = pc.value_counts(column.text)
+    sizes = counts.field("counts")
+    own = sizes[pc.index(counts.field("values"), word).as_py()].as_py()
+    rarest = pc.min(sizes.filter(pc.is_in(counts.field("values"), others))).as_py() or 0
+    is_gap_elsewhere = word in gaps.among_figures
+    if word != "NA":
+        is_label = False
+    elif all_match(r"^[A-Z][A-Z&/ -]{1,5}$"):
+        is_label = not is_gap_elsewhere or own >= 0.5 * len(column.text) / (len(others) + 1)
+    elif is_gap_elsewhere or gaps.texts_with(word) > 1 or {*markers} - {"", word}:
+        is_label = False
+    else:
+        # Among names it is one, if gaps are written otherwise or it is about as common as they.
+        has_other_gaps = "" in markers or bool(gaps.among_figures)
+        is_label = all_match(r"^[\p{Lu}\p{Lo}]") and (has_other_gaps or 4 * own >= rarest)
     if is_label:
         remedy = f" was read as a label. If it is none, use --missing={word}."
         reading.note_column(f"{word!r} in ", column.name, remedy)

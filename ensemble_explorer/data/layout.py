@@ -23,6 +23,7 @@ from .headers import (
 )
 
 _FAR_ROWS = 10
+_EMPTY = pa.scalar("")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def tidy(text: str) -> str:
 
 def find_columns(cells: Cells, header: int | None, notes: list[str]) -> list[Column]:
     """The table's columns. ``header`` counts rows from 1; 0 says that there is none."""
-    filled = np.array([_mask(pc.not_equal(column, "")) for column in cells.columns], ndmin=2)
+    filled = np.array([_mask(pc.not_equal(column, _EMPTY)) for column in cells.columns], ndmin=2)
     if not filled.any():
         raise DataError("it is empty; give a file with a header and rows.")
     if header is not None and not 0 <= header <= len(cells.widths):
@@ -59,6 +60,10 @@ def find_columns(cells: Cells, header: int | None, notes: list[str]) -> list[Col
         if header is None and has_second_row(cells, top, rows):
             top, rows = int(rows[0]), rows[1:]
         names = column_names(cells, top, notes)
+        # Below a header of two rows, pandas writes the index's name in a row of its own.
+        own = cells.row(rows[0]) if top and len(rows) > 1 and filled[:, top - 1].any() else []
+        if own and own[0] and not (names[0] or any(own[1:]) or is_figure(own[0])):
+            names, rows = [own[0], *names[1:]], rows[1:]
         check_widths(cells, filled, top, rows)
         if header is None:
             check_header(cells, top, rows)
@@ -112,7 +117,9 @@ def _check_short_rows(cells: Cells, top: int, rows: NDArray, notes: list[str]) -
         return
     row = rows[odd.argmax()]
     start = f"row {row + 1} has {cells.widths[row]} cells, where others have {usual}"
-    if cells.separator == " " or widths[odd].max() > usual:
+    # Tabs that line the cells up leave holes in the header.
+    is_padded = cells.separator == "\t" and top >= 0 and "" in cells.row(top)[1 : usual - 1]
+    if cells.separator == " " or is_padded or widths[odd].max() > usual:
         raise DataError(f"{start}; correct it, so that no value slips into another column.")
     notes.append(
         f"{start.capitalize()}, so its last ones were read as missing (short rows: {odd.sum():,})."

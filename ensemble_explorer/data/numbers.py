@@ -27,7 +27,7 @@ _SIGN = r"[-+−–(]*"
 _AFFIXED = re.compile(
     rf"{_SIGN}(?P<before>[^\d\s.,()<>=≤≥~+−–-]{{1,4}}\.?\s*)?{_SIGN}"
     rf"(?P<figures>\d(?:[\d.,{TRUE_POINT}{_SPACES}]*\d)?)"
-    r"(?P<after>\s*[^\d\s.,:/()+−–-][^\s()+−–-]{0,7})?[)-]?"
+    r"(?P<after>\s*[^\d\s.,:/()+−–-](?:[^\d\s()+−–-]|\d(?!\d)|100){0,7})?[)-]?"
 )
 # A number with a limit's sign, a currency or a unit, whichever that is.
 _NUMBER_LIKE = (
@@ -35,6 +35,21 @@ _NUMBER_LIKE = (
     rf"-?[.,]?\d[\d.,{TRUE_POINT}{_SPACES}]*"
     r"(?: ?[\p{Sc}%]| [\pL°]\S{0,7}|\p{Ll}{1,3})?\)?$"
 )
+# Figures before a word or a sign of minutes, or with decimals after a few letters.
+_MEASURED = (
+    r"""^[-−]?(?:[1-9]\d*|0)(?:[.,]\d+)? ?[\pL'"\x{2032}°]|^\pL{1,3}\W{0,2}\d+[.,]\d\d+\D*$"""
+)
+
+
+def are_measurements(sample: pa.Array) -> bool:
+    """Whether cells that are no numbers still differ only in their figures, as "3 Std. 5 Min."."""
+    distinct = sample.unique()
+    led = distinct.filter(pc.match_substring_regex(distinct, _MEASURED))
+    sizes = pc.replace_substring_regex(led, r"^\D*([\d.,]+).*", r"\1").unique().to_pylist()
+    if len(sizes) < min(10, 0.7 * len(sample)) or all(map(_YEAR.fullmatch, sizes)):
+        return False
+    forms = Counter(pc.replace_substring_regex(led, r"\d[\d.,]*|s\b", "").to_pylist())
+    return len(led) >= 3 and sum(n for _, n in forms.most_common(3)) >= 0.9 * len(distinct)
 
 
 def _unit(sample: list[str]) -> str:
@@ -90,6 +105,12 @@ def _pattern(mark: str, unit: str = "") -> str:
     return rf"^(?:[-+−–]?{amount}|{symbol} *-{size}|{amount}-|(?:{symbol} *)?\({amount}\))$"
 
 
+def _plain_figures(cell: str) -> str:
+    cell = unicodedata.normalize("NFKC", cell).replace("\N{ARABIC DECIMAL SEPARATOR}", TRUE_POINT)
+    cell = re.sub(r"\d", lambda figure: str(int(figure[0])), cell)
+    return re.sub(r"(?<=\d)([.,])[-–]+(?=\D*$)", r"\g<1>00", cell)
+
+
 class Numbers:
     """One column's cells, read as numbers under either decimal mark. Null cells are missing."""
 
@@ -112,12 +133,13 @@ class Numbers:
     @cached_property
     def _encoded(self) -> pa.DictionaryArray:
         encoded = self.text.dictionary_encode()
-        # East Asian keyboards type full-width figures. Only those cells are folded: m³ stays.
-        is_wide = pc.match_substring_regex(encoded.dictionary, r"[\x{ff10}-\x{ff19}]")
-        if not is_wide.true_count:
+        # Only cells with other figures or with ",-" for no cents are folded, so that m³ stays.
+        is_foreign = pc.match_substring_regex(encoded.dictionary, r"[^\P{Nd}0-9]|\d[.,][-–]")
+        if not is_foreign.true_count:
             return encoded
         self._written = encoded.dictionary
-        folded = pc.if_else(is_wide, pc.utf8_normalize(self._written, "NFKC"), self._written)
+        plain = pa.array(map(_plain_figures, self._written.filter(is_foreign).to_pylist()))
+        folded = pc.replace_with_mask(self._written, is_foreign, plain)
         return pa.DictionaryArray.from_arrays(encoded.indices, folded)
 
     def _fit(self, mark: str) -> NDArray[np.bool_]:
@@ -170,7 +192,9 @@ class Numbers:
             return True
         alike = _array(pc.match_substring_regex(self._encoded.dictionary, _NUMBER_LIKE))
         share = self._counts[alike | ~self._strays].sum() / self._counts.sum()
-        return share >= 0.5 and not self._strays.all()
+        # One word may fill most rows, as "not measured" does.
+        is_measured = bool((~self._strays).sum() >= 10 * self._strays.sum())
+        return is_measured or (share >= 0.5 and not self._strays.all())
 
     @cached_property
     def is_coded(self) -> bool:

@@ -69,6 +69,7 @@ class Reading:
             f"{code} recurs in {name!r}, far from all its other values; if it means missing, use "
             f"--missing={code}, and otherwise --real={code}."
         )
-        if self.strict:
+        # A code cannot change the predictions of a model that does not split its column.
+        if self.strict and (not self.features or (feature and len(feature.cuts))):
             raise DataError(question)
-        self.notes.append(question)
+        self.doubts.append(question)

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from ..model.ensemble import Model
-from ..model.features import Value
+from ..model.features import Feature, Value
 from ..model.held_out import HeldOut
 from ..model.outputs import LINKS, Link, Output
 from ..support.errors import ModelError
@@ -50,11 +50,26 @@ def recipe_text(
 
 
 def remembered_options(text: str | None) -> dict[str, Any]:
-    """Defaults for `read_table`: a code that meant "missing" in training still does."""
+    """Defaults for `read_table`, with which the table that a model learned from reads as it did."""
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        codes = json.loads(unquote(text or ""))["codes"]
+        recipe = json.loads(unquote(text or ""))
+        # Release 0.1 asked no questions and kept no answers.
+        if "codes" not in recipe:
+            return {"strict": False}
+        codes = recipe["codes"]
         return {option: codes[option] for option in ("missing", "real") if codes.get(option)}
     return {}
+
+
+def remembered_classes(text: str | None) -> list[Feature]:
+    """The targets that had classes, so that `read_table` keeps those as labels."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        recipe = json.loads(unquote(text or ""))
+        classes = {t["held_out"]["target"]: t["classes"] for t in recipe.get("targets", ())}
+        classes = classes or {recipe["target"]: recipe["classes"]}
+        labelled = {name: own for name, own in classes.items() if {*own} - {"False", "True"}}
+        return [Feature(name, levels=tuple(own)) for name, own in labelled.items()]
+    return []
 
 
 def restore(model: Model, text: str) -> Model:

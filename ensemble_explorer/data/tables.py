@@ -3,7 +3,8 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import chain
@@ -29,6 +30,31 @@ _OWN_FILES = (str(Path(__file__).parents[1]), contextlib.__file__)
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".xlsm", ".xlsb", ".ods")
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 TABLE_SUFFIXES = (".csv", ".tsv", *_WORKBOOK_SUFFIXES, *_PARQUET_SUFFIXES)
+
+
+class StartedFile(os.PathLike[str]):
+    """A path whose cells are split once, on another thread, however often `read_table` gets it."""
+
+    def __init__(self, path: str | os.PathLike[str], options: Mapping[str, Any]) -> None:
+        self._path, pool = Path(path).expanduser(), ThreadPoolExecutor(1)
+        given = map(options.get, ("encoding", "separator", "sheet"))
+        self.cells = pool.submit(_cells, self._path, *given)
+        pool.shutdown(wait=False)
+
+    def __fspath__(self) -> str:
+        return str(self._path)
+
+
+def _cells(
+    path: Path, encoding: str | None, separator: str | None, sheet: str | None
+) -> Cells | None:
+    """None for a Parquet file, which has types of its own."""
+    if path.suffix.lower() in _PARQUET_SUFFIXES:
+        return None
+    check_size(path.stat().st_size)
+    if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        return workbook_cells(path, sheet)
+    return text_cells(path, encoding, separator)
 
 
 @waiting("Reading the table")
@@ -99,7 +125,7 @@ def read_table(
         raise DataError(f"A table is a DataFrame or a file's path, not {type(path).__name__}.")
     if decimal is not None and decimal not in MARKS:
         raise DataError(f"The decimal mark is '.' or ',', not {decimal!r}.")
-    path = Path(path).expanduser()
+    started, path = path if isinstance(path, StartedFile) else None, Path(path).expanduser()
     reading = Reading(
         decimal=decimal,
         day_first=day_first,
@@ -112,15 +138,8 @@ def read_table(
         features=features,
     )
     try:
-        if path.suffix.lower() in _PARQUET_SUFFIXES:
-            table = read_parquet(path, reading)
-        else:
-            check_size(path.stat().st_size)
-            if path.suffix.lower() in _WORKBOOK_SUFFIXES:
-                cells = workbook_cells(path, sheet)
-            else:
-                cells = text_cells(path, encoding, separator)
-            table = _table_of(cells, header, reading)
+        cells = started.cells.result() if started else _cells(path, encoding, separator, sheet)
+        table = read_parquet(path, reading) if cells is None else _table_of(cells, header, reading)
     except OSError as error:
         if error.errno:
             reason = os.strerror(error.errno)

@@ -7,6 +7,7 @@ how unlikely it is by chance, so 1 + 2 = 3 counts for next to nothing.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ _MOST_LEVELS = 6
 _SEARCHED_CELLS = 50_000
 _TRIAL_GROUPS = 50
 _FIRST_ROWS = 4_096
+_LONE_ROWS = 5_000
+_END_ROWS = 12
 
 _ROUNDING = 0.002  # The most that rounding may account for, as a share of a total.
 _ENOUGH_BITS = 11
@@ -43,7 +46,8 @@ class _Amounts:
 
     def __init__(self, numbers: NDArray[np.number]) -> None:
         self.filled = np.isfinite(numbers)
-        values = numbers if self.filled.all() else np.where(self.filled, numbers, 0)
+        self.is_full = bool(self.filled.all())
+        values = numbers if self.is_full else np.where(self.filled, numbers, 0)
         self.values = values.astype(np.float64, copy=False)
 
     @cached_property
@@ -123,23 +127,69 @@ def _summing_rows(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) ->
         needed = max(_ENOUGH_BITS, _BITS_PER_SUBTOTAL * len(claim.rows))
         if bits >= needed or (bits + _BITS_FOR_LABEL >= needed and stand_out(claim.rows)):
             return claim.rows
-    return _averaging_row(columns, stand_out)
+    lone = _lone_subtotals(columns, stand_out)
+    return lone if len(lone) else _statistic_row(columns, stand_out)
 
 
-def _averaging_row(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) -> Rows | None:
-    """A row of means looks like data, so every column must agree, and its label stand out."""
+def _lone_subtotals(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) -> Rows:
+    """Rows that sum up a run of others, though the rest of the table is not in such groups."""
+    count, runs = len(columns[0].values), set[tuple[int, int, int]]()
+    finest = sorted((c for c in columns if c.largest), key=lambda c: c.step / c.largest)
+    # One column has such runs by chance. A blend of two has only those that both have.
+    for first, second in combinations(finest[:3] if count <= _LONE_ROWS else (), 2):
+        one, other = first.values / first.largest, second.values / second.largest
+        if (one @ other) ** 2 < 0.9999 * (one @ one) * (other @ other):
+            runs.update(_runs(one + math.pi * other))
+    if not runs:
+        return np.zeros(0, np.intp)
+    claim = _Claim(*np.array(sorted(runs)).T)
+    evidence = np.array([column.bits(claim) for column in columns])
+    spare = evidence.sum(axis=0) - _ENOUGH_BITS - 2 * math.log2(count)
+    spare[(evidence > 0).sum(axis=0) <= (evidence < 0).sum(axis=0)] = -np.inf
+    likely = np.unique(claim.rows[spare + _BITS_FOR_LABEL >= 0])
+    return likely if len(likely) and stand_out(likely) else np.unique(claim.rows[spare >= 0])
+
+
+def _runs(values: Floats) -> Iterator[tuple[int, int, int]]:
+    """Each (row, start, stop) where a row sums up a run beside it or, at the end, any run."""
+    running = np.concatenate([[0], values.cumsum()])
+    order, rows = running.argsort(), np.arange(len(values))
+    ranked = running[order]
+
+    def place(sums: Floats) -> Rows:
+        """Where the running sum has these values; -1 if nowhere."""
+        nearest = ranked.searchsorted(sums - 1e-10).clip(max=len(values))
+        return np.where(np.abs(ranked[nearest] - sums) < 1e-10, order[nearest], -1)
+
+    found = [
+        (rows, place(running[:-1] - values), rows),
+        (rows, rows + 1, place(running[1:] + values)),
+    ]
+    last = rows[-_END_ROWS:]
+    for row in last[np.abs(values[last]) > 2 * np.median(np.abs(values))]:
+        found.append((np.full(len(rows), row), rows, place(running[:-1] + values[row])))
+    row, start, stop = np.concatenate(found, axis=1)
+    is_run = (
+        (start >= 0) & (stop > start + 1) & ((row < start) | (row >= stop)) & (values[row] != 0)
+    )
+    return zip(row[is_run].tolist(), start[is_run].tolist(), stop[is_run].tolist(), strict=True)
+
+
+def _statistic_row(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) -> Rows | None:
+    """Means or extremes look like data, so every column must agree, and the label stand out."""
     count = len(columns[0].values)
-    for row, stop in (count - 1, count), (count - 2, count - 1), (0, count):
+    places = (count - 1, 0, count - 1), (count - 2, 0, count - 2), (0, 1, count)
+    for (row, start, stop), statistic in product(places, (np.mean, np.min, np.max)):
         agreeing = 0.0
         for column in (column for column in columns if column.filled[row]):
-            own, values = column.values[row], column.values[:stop]
-            mean = (values.sum() - own) / max(1, np.count_nonzero(column.filled[:stop]) - 1)
+            own, values = column.values[row], column.values[start:stop]
+            values = values if column.is_full else values[column.filled[start:stop]]
             shown = 10.0 ** -len(f"{own:.6f}".rstrip("0").partition(".")[2])
-            if abs(own - mean) > 0.51 * shown:
+            if not len(values) or abs(own - statistic(values)) > 0.51 * shown:
                 break
             agreeing += np.log2(max(1, 2.5 * values.std() / shown))
         else:
-            if stop > 4 and agreeing >= _BITS_FOR_LABEL and stand_out(np.array([row])):
+            if stop - start > 3 and agreeing >= _BITS_FOR_LABEL and stand_out(np.array([row])):
                 return np.array([row])
     return None
 
@@ -148,8 +198,10 @@ def _claims(columns: list[_Amounts]) -> Iterator[_Claim]:
     count = len(columns[0].values) if columns else 1
     # Subtotals go first, since with them the grand total is not the sum of the other rows. In a
     # long table only the likeliest columns look for them: full ones, of one sign.
-    likeliest = sorted(columns, key=lambda c: (not c.filled.all(), c.values[:1_000].min() < 0))
+    likeliest = sorted(columns, key=lambda c: (not c.is_full, c.values[:1_000].min() < 0))
     for column in likeliest[: max(3, _SEARCHED_CELLS // count)]:
+        if count > 2 * _TRIAL_GROUPS and column.largest < 30 * column.step:
+            continue  # Such small counts add up by chance all the way.
         if below := _subtotals(column, column.values):
             starts, rows = np.array(below).T
             yield _Claim(rows, starts, rows)
@@ -158,6 +210,9 @@ def _claims(columns: list[_Amounts]) -> Iterator[_Claim]:
             yield _Claim(rows, rows + 1, ends + 1)
     for column in columns:
         half = column.values.sum() / 2
+        for pair, start in ([0, count - 1], 1), ([count - 2, count - 1], 0):
+            if half and (np.abs(1.5 * column.values[pair] - half) < _ROUNDING * abs(half)).all():
+                yield _Claim(np.array(pair), np.full(2, start), np.full(2, start + count - 2))
         if 0 < abs(half) <= 1.01 * column.largest:
             row = np.abs(column.values - half).argmin(keepdims=True)
             if 2 * abs(column.values[row] - half) <= column.slack(column.values[row], count):
@@ -172,7 +227,9 @@ def _subtotals(column: _Amounts, values: Floats) -> list[tuple[int, int]]:
         reach *= 4
     head = values[:reach]
     before = head.cumsum() - 2 * head  # The running sum at which a row's group would start.
-    misses = np.minimum(np.abs(before), np.abs(before - head[0]))[2:]
+    # It may follow a grand total, or groups of one row, each of which stands there twice.
+    twins = 2 * int(np.argmin(np.append(head[:-1:2] == head[1::2], False)))
+    misses = np.abs(before - np.array([[0], [head[0]], [head[:twins].sum()]])).min(axis=0)[2:]
     near = 2 + np.flatnonzero(misses < _ROUNDING * np.abs(head[2:]))
     if not len(near) or not (misses[near - 2] <= column.slack(head[near], near)).any():
         return []
@@ -185,8 +242,8 @@ def _subtotals(column: _Amounts, values: Floats) -> list[tuple[int, int]]:
     came_by: dict[int, tuple[int, int | None]] = {0: (-1, None), 1: (0, None)}
     starts = [0, 1]
     for visited, start in enumerate(starts):
-        if visited == _TRIAL_GROUPS and (column.largest < 30 * column.step or start < 2 * visited):
-            return []  # Such small counts add up by chance all the way.
+        if visited == _TRIAL_GROUPS and start < 2 * visited:
+            return []  # Sums match by chance at every other row.
         low, high = ranked.searchsorted([running[start] - widest - 1, running[start] + widest + 1])
         rows = order[low:high]
         rows = rows[rows > start]

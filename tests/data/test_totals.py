@@ -104,3 +104,34 @@ def test_text_as_written_has_the_same_rows(read):
         "a": ["12", "7", "31"],
         "b": ["150", "230", "95"],
     }
+
+
+UNEVEN = {
+    "one subtotal": lambda t: [t[:9], total(t[:9], "Ara"), t[9:]],
+    "one subtotal and the total": lambda t: [t[:9], total(t[:9], "Ara"), t[9:], total(t, "Genel")],
+    "one subtotal above its rows": lambda t: [t[:5], total(t[5:12], "Mellan"), t[5:]],
+    "a first group of one": lambda t: [
+        part for g in (t[:1], t[1:10], t[10:]) for part in (g, total(g, "Σ"))
+    ],
+    "all at the end": lambda t: [t, *by_plant(t, lambda n, g: [total(g, n + "!")]), total(t, "")],
+    "the total twice": lambda t: [total(t, "Alle"), t, total(t, "Alle")],
+    "extremes": lambda t: [t, total(t, "Summa"), total(t, "Min", "min"), total(t, "Max", "max")],
+}
+
+
+@pytest.mark.parametrize("layout", UNEVEN)
+def test_totals_need_not_cover_the_table_evenly(read, layout):
+    rows = runs(0)
+    table = read(pd.concat(UNEVEN[layout](rows))[rows.columns].to_csv(index=False))
+    pd.testing.assert_frame_equal(table, rows, check_dtype=False)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_column_in_two_units_is_no_second_witness(read, seed):
+    grams = np.random.default_rng(seed).lognormal(7, 1.5, 2_000).round()
+    assert len(read(pd.DataFrame({"g": grams, "kg": grams / 1000}).to_csv(index=False))) == 2_000
+
+
+def test_durations_add_up_too(read):
+    text = "job,took\n" + "".join(f"j{n},0{n}:1{n}:07\n" for n in range(1, 6)) + "Σ,16:05:35\n"
+    assert len(read(text)) == 5
