@@ -1,6 +1,6 @@
 """`load`: from whatever a user has to a model in their own terms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -10,9 +10,11 @@ from typing import Any
 import pandas as pd
 
 from ..data.descriptions import describe
-from ..data.recipes import remembered_options, restore
-from ..data.tables import read_table
+from ..data.recipes import remembered_classes, remembered_options, restore
+from ..data.tables import StartedFile, read_table
 from ..model.ensemble import Model
+from ..model.features import Feature
+from ..model.labels import with_text_names
 from ..model.sparse import dense_table, is_sparse
 from ..support.errors import DataError
 from ..support.progress import waiting
@@ -80,6 +82,8 @@ def load(
     """
     target = None if target is None else str(target)
     with waiting("Opening the model") as advance:
+        if isinstance(data, str | PathLike):
+            data = StartedFile(data, table_options or {})
         rows = _Rows(data, table_options or {}, target)
         if isinstance(source, str | PathLike):
             imported = read_file(Path(source).expanduser(), rows.peek, allow_pickle=allow_pickle)
@@ -90,7 +94,8 @@ def load(
         if (recipe := imported.recipe) is not None:
             restored = restore(imported.model, recipe)
             imported = replace(imported, model=restored, named=True, borrowed=(), predict=None)
-            rows = replace(rows, options={**remembered_options(recipe), **rows.options})
+            options = {**remembered_options(recipe), **rows.options}
+            rows = replace(rows, options=options, classes=remembered_classes(recipe))
         if data is None:
             model = source if isinstance(source, Model) else without_table(imported)
             model = with_target(model, target)
@@ -130,6 +135,7 @@ class _Rows:
     data: Any
     options: Mapping[str, Any]
     target: str | None
+    classes: Sequence[Feature] = ()
 
     @cached_property
     def as_read(self) -> pd.DataFrame:
@@ -147,7 +153,7 @@ class _Rows:
             raise DataError(
                 f"The data is a {type(data).__name__}; give a table or a path."
             ) from None
-        return data.rename(columns=str)
+        return with_text_names(data)
 
     def peek(self) -> pd.DataFrame | None:
         return (
@@ -160,5 +166,6 @@ class _Rows:
         if isinstance(self.data, str | PathLike):
             # A file's "None" or "007" is a label if the model says so.
             originals = [f for f in expected_originals(model) if f.name != self.target]
-            return read_table(self.data, features=[*model.features, *originals], **self.options)
+            features = [*model.features, *originals, *self.classes]
+            return read_table(self.data, features=features, **self.options)
         return self.as_read

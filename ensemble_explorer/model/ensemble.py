@@ -18,6 +18,7 @@ from .date_parts import with_date_parts
 from .display import summary_html
 from .features import Feature, Point, Segments, Value
 from .grid import MAX_DEPTH
+from .labels import with_text_names
 from .outputs import JOINT_LINKS, Output
 from .sparse import dense_table, is_sparse
 from .trees import Trees
@@ -221,7 +222,7 @@ class Model:
             return frame.set_axis(self.names, axis=1)
         if self.adapt and not all(name in frame for name in self.names):
             frame = self.adapt(frame)
-        frame = with_date_parts(frame.rename(columns=str), self.names)
+        frame = with_date_parts(with_text_names(frame), self.names)
         if absent := [name for name in self.names if name not in frame]:
             raise DataError(
                 f"The table lacks the model's features {listing(absent)}; "

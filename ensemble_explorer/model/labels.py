@@ -5,7 +5,14 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+import pandas as pd
+
 from .features import Value
+
+
+def with_text_names(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its columns' names as text. Renaming is slow, and seldom needed."""
+    return table if table.columns.inferred_type == "string" else table.rename(columns=str)
 
 
 def label_key(label: Value) -> str | float:

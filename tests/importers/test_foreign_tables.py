@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from xgboost import XGBClassifier, XGBRegressor
@@ -118,7 +118,7 @@ def test_a_sparse_matrix_that_is_too_large_to_fill_in_is_refused():
         ee.load(estimator, sparse.coo_array((10**9, 4)))
 
 
-def without_labels(path, shares, effects, order="abcde"):
+def without_labels(path, shares, effects, order="abcde", trees=4):
     """Save a model as XGBoost did before 3.1; return a fresh table for it, and its predictions."""
     random = np.random.default_rng(1)
     codes = random.choice(len(shares), 1200, p=np.divide(shares, sum(shares)))
@@ -126,7 +126,7 @@ def without_labels(path, shares, effects, order="abcde"):
     rows["kind"] = pd.Categorical.from_codes(codes, [*order[: len(shares)]])
     outcome = rows.x + np.take(effects, codes) + random.normal(0, 0.1, 1200)
     estimator = XGBRegressor(
-        n_estimators=4, max_depth=2, n_jobs=1, max_cat_to_onehot=9, enable_categorical=True
+        n_estimators=trees, max_depth=2, n_jobs=1, max_cat_to_onehot=9, enable_categorical=True
     )
     document = json.loads(estimator.fit(rows[:600], outcome[:600]).get_booster().save_raw("json"))
     del document["learner"]["gradient_booster"]["model"]["cats"]
@@ -155,6 +155,14 @@ def test_labels_that_nothing_confirms_get_a_warning(tmp_path):
         ee.load(tmp_path / "old.json", rows.drop(columns="y"))
 
 
+def test_more_labels_than_the_splits_know_are_refused_even_in_a_few_rows(tmp_path):
+    rows, _ = without_labels(tmp_path / "old.json", [1, 1, 1], [0, 2, 5], trees=60)
+    with pytest.raises(ee.ExplorerError, match="uses 3 categories, but the data has 4"):
+        ee.load(
+            tmp_path / "old.json", rows[:4].assign(kind=["a", "ab", "b", "c"]).drop(columns="y")
+        )
+
+
 def test_labels_that_were_not_in_sorted_order_are_noticed_by_the_outcomes(tmp_path):
     rows, _ = without_labels(tmp_path / "old.json", [1, 1, 1], [0, 2, 5], ["low", "mid", "high"])
     with pytest.raises(ee.ExplorerError, match="order of training"):
@@ -170,3 +178,38 @@ def test_labels_in_another_case_or_code_page_stop_the_loading(tmp_path):
     rows.to_csv(tmp_path / "rows.csv", index=False, encoding="cp1250")
     model = ee.load(estimator, tmp_path / "rows.csv", table_options={"encoding": "cp1250"})
     np.testing.assert_allclose(model.predict(model.data), estimator.predict(rows))
+
+
+def test_later_rows_are_not_taken_for_other_units():
+    rows = RAW.assign(day=19_000 + np.arange(400), year=2018 + np.arange(400) // 80)
+    estimator = XGBRegressor(**SMALL).fit(rows[:300], (PRICE + rows.day)[:300])
+    assert "follow no trend" in ee.load(estimator, rows[320:]).notes[0]
+
+
+def test_a_standardised_outcome_is_noticed():
+    estimator = XGBRegressor(**SMALL).fit(RAW, (PRICE - PRICE.mean()) / PRICE.std())
+    with pytest.warns(UserWarning, match="another scale"):
+        ee.load(estimator, RAW.assign(price=PRICE / 20), target="price")
+
+
+def test_a_code_that_cannot_change_a_prediction_does_not_stop_the_loading(tmp_path):
+    RAW.assign(unused=RAW.a.mask(RAW.index < 3, -999)).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.warns(UserWarning, match="-999 recurs in 'unused'"):
+        ee.load(XGBRegressor(**SMALL).fit(RAW, PRICE), tmp_path / "t.csv")
+
+
+def test_extra_trees_tell_a_flag_from_a_share_without_data():
+    rows = RAW.assign(flag=RAW.index % 2, share=(RAW.a - 150) / 100).drop(columns="a")
+    forest = ExtraTreesRegressor(10, max_depth=6, random_state=0).fit(rows, PRICE * (1 + rows.flag))
+    assert [feature.name for feature in ee.load(forest).features if feature.whole] == ["flag"]
+
+
+@pytest.mark.parametrize("naming", [str, lambda label: f"region_{label}".lower()])
+def test_dummies_without_a_prefix_or_in_lower_case_keep_na(naming, tmp_path):
+    rows = RAW.assign(region=np.resize(["Asia", "NA", "Europe"], 400))
+    dummies = RAW.join(pd.get_dummies(rows.region).rename(columns=naming))
+    estimator = XGBRegressor(**SMALL).fit(dummies, PRICE + 900 * (rows.region == "NA"))
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    model = ee.load(estimator, tmp_path / "t.csv")
+    assert model.feature("region").levels == ("Asia", "Europe", "NA")
+    assert model.predict(model.data) == pytest.approx(estimator.predict(dummies), rel=1e-4)

@@ -23,6 +23,7 @@ _MOST_LABELS = 40
 _MOST_SWAPPED = 8
 _MOST_CANDIDATES = 10
 _ENOUGH_ROWS = 10  # For each label.
+_ENOUGH_SPLITS = 10  # For each label.
 _NO_MISFIT, _CLEAR_MISFIT = 1e-6, 8
 _CLEAR_ERRORS = 4  # In standard errors.
 
@@ -54,11 +55,28 @@ def with_checked_codes(model: Model, name: str) -> Model:
         )
     if is_small and model.target is not None and len(cells) >= _ENOUGH_ROWS * len(feature.levels):
         return model  # Wrong codes would have shown in the outcomes.
+    if (known := _codes_in_use(model, index)) and len(feature.levels) > max(known, 2):
+        raise DataError(
+            f"The model holds no labels for {name!r} and uses {known} categories, but the data has "
+            f"{len(feature.levels)}; give the table that it was trained on, or a pandas category "
+            "that lists every label in the order of training."
+        )
     return with_doubt(
         model,
         f"The model holds no labels for {name!r}, so they are taken from the data, in the order "
         f"{listing(feature.levels, 6)}. Unless training had just these, predictions are wrong.",
     )
+
+
+def _codes_in_use(model: Model, index: int) -> int:
+    """One more than the highest code that a split lists; 0 if too few splits could show it."""
+    count = len(model.features[index].levels)
+    splits = np.flatnonzero(model.trees.feature == index)[:_ROWS]
+    if len(splits) < _ENOUGH_SPLITS * count:
+        return 0
+    sides = np.array([model.trees.left_segments(node) for node in splits])
+    is_listed = (sides[:, :count] != sides[:, [count]]).any(axis=0)
+    return int(np.flatnonzero(is_listed).max(initial=-1)) + 1
 
 
 def _outcomes(model: Model) -> Iterator[Floats]:

@@ -63,6 +63,13 @@ def groups_from_originals(model: Model, table: pd.DataFrame) -> Iterator[DummyGr
             if original := spellings.get(prefix) or spellings.get(letters(prefix) or prefix):
                 suffixes[original][name] = suffix
                 break
+    # The dummies of a single column have no prefix: their names are its labels.
+    bare = {name for name in names if name not in table}.difference(*suffixes.values())
+    for original in (name for name in extra if bare and table[name].dtype.kind == "O"):
+        labels = table[original].dropna().astype(str).unique()
+        if len(labels) - 1 <= len(found := paired(bare, labels)) and original not in suffixes:
+            suffixes[original] = {name: name for name in names if name in found}
+            bare -= found.keys()
     for original, members in suffixes.items():
         if group := _group(model, table[original], members, flags):
             yield group

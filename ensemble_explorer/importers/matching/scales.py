@@ -27,7 +27,7 @@ def with_checked_scales(model: Model) -> Model:
     data = model.require_data("Checking the scales")
     rows, cells = model.sample_cells(_SAMPLE)
     judged = [i for i, feature in enumerate(model.features) if len(_thresholds(feature))]
-    strays, n_clear = [], 0
+    strays, later, n_clear = list[Feature](), list[Feature](), 0
     for index in judged:
         feature = model.features[index]
         occupied = _occupied(feature, cells[:, index])
@@ -47,8 +47,15 @@ def with_checked_scales(model: Model) -> Model:
         is_beside = np.isin(segments, (0, feature.n_values - 1)).mean() > 1 / 4
         is_odd = occupied < _POORLY_FILLED * possible and (is_beside or is_hardly_filled)
         if is_far or (is_odd and _starves(model, index, segments)):
-            strays.append(feature)
-            n_clear += is_far or is_hardly_filled
+            is_later = _is_later(feature, numbers)
+            (later if is_later else strays).append(feature)
+            n_clear += not is_later and (is_far or is_hardly_filled)
+    if later:
+        note = (
+            f"The data runs on beyond the model's last split in {listing(f.name for f in later)}. "
+            "Trees follow no trend, so later rows are treated as the last ones that they saw."
+        )
+        model = replace(model, notes=tuple(dict.fromkeys([*model.notes, note])))
     if not strays:
         return model
     first = strays[0]
@@ -91,6 +98,19 @@ def _is_far(feature: Feature, numbers: Floats) -> bool:
     reach = 3 * (cuts[-1] - cuts[0])
     is_beyond = (numbers > cuts[-1] + reach).all() or (numbers < cuts[0] - reach).all()
     return len(cuts) >= 10 and len(numbers) > 0 and bool(is_beyond)
+
+
+def _is_later(feature: Feature, numbers: Floats) -> bool:
+    """Whether a column tells the time, as years or a rising count do, and has merely moved on."""
+    cuts = _thresholds(feature)
+    if not len(numbers) or numbers.min() < cuts[0] or numbers.max() <= cuts[-1]:
+        return False
+    if cuts[0] >= 1900 and numbers.max() <= 2100 and feature.whole:
+        return True
+    # A change of unit would also stretch the column, or move it far off.
+    steps, reach = np.diff(numbers), 3 * (cuts[-1] - cuts[0])
+    is_clock = len(steps) >= 10 and (steps >= 0).all() and feature.whole
+    return bool(is_clock and numbers.min() > cuts[-1] and numbers.max() < cuts[-1] + reach)
 
 
 def _starves(model: Model, index: int, segments: Segments) -> bool:
@@ -138,6 +158,13 @@ def outcome_scale(outputs: Sequence[Output], predictions: Floats, column: pd.Ser
     return min(better, key=lambda scale: tried[scale][0], default=None)
 
 
+def _is_shrunk(predicted: Floats, outcomes: Floats) -> bool:
+    """Whether predictions follow the outcomes in small. A timid model has their mean at least."""
+    is_off = abs(predicted.mean() - outcomes.mean()) > outcomes.std() / 4
+    is_small = predicted.std() < outcomes.std() / (5 if is_off else 50)
+    return bool(is_small and np.corrcoef(predicted, outcomes)[0, 1] > 0.5)
+
+
 def with_outcome_scale(model: Model, predictions: Floats, column: pd.Series) -> Model:
     """The model, saying so if its predictions are not on the scale of these outcomes."""
     if (pair := _comparable(model.output_info, predictions, column)) is None:
@@ -151,9 +178,7 @@ def with_outcome_scale(model: Model, predictions: Floats, column: pd.Series) -> 
             f"The model predicts {quantity}, not {column.name!r} itself. Predictions, targets and "
             "errors are on that scale."
         )
-    elif np.mean((outcomes - predicted) ** 2) > 4 * outcomes.var() or (
-        predicted.std() < outcomes.std() / 50 and np.corrcoef(*pair)[0, 1] > 0.5
-    ):
+    elif np.mean((outcomes - predicted) ** 2) > 4 * outcomes.var() or _is_shrunk(*pair):
         ends = [_extent((values.min(), values.max())) for values in pair]
         note = (
             f"The model's predictions run {ends[0]}, but {column.name!r} runs {ends[1]}. "

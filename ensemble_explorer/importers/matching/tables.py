@@ -11,13 +11,16 @@ from ...data.names import match_names
 from ...model.ensemble import Model
 from ...model.features import Feature
 from ...model.grid import coarser_segments, regrid
+from ...model.labels import with_text_names
 from ...support.errors import DataError, listing
+from ...support.numbers import Floats
 from ..checking import check_real_rows
 from ..columns import as_levels
 from ..imported import Imported
 from .dummies import DummyGroup, groups_from_flags, merge_groups
 from .originals import groups_from_originals
 from .targets import explained_share, sampled
+from .traffic import has_two_values
 from .zeros import with_zeros_as_trained
 
 _MAX_CANDIDATES = 12
@@ -39,7 +42,7 @@ class Adapter:
     by_position: bool = False
 
     def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
-        table = table.rename(columns=str)
+        table = with_text_names(table)
         if table.columns.has_duplicates:
             return table
         is_array = list(table.columns) == [*map(str, range(table.shape[1]))]
@@ -60,11 +63,15 @@ def without_table(imported: Imported) -> Model:
     model = imported.model
     # A yes or no is split half-way or, by XGBoost's histograms, at the yes.
     middles = (1.0,) if imported.absent_is_missing else (0.5, 1.0)
+
+    def is_flag(index: int, cuts: Floats) -> bool:
+        if len(cuts) == 1 and any(-1e-6 < cuts[0] - m < 1e-6 * (m < 1) for m in middles):
+            return True
+        # Extra trees split it anywhere, and a scaler moves the split.
+        return len(cuts) > 0 and cuts[0] > 0 and cuts[-1] < 1 and has_two_values(model.trees, index)
+
     features = tuple(
-        replace(f, whole=True)
-        if len(f.cuts) == 1 and any(-1e-6 < f.cuts[0] - m < 1e-6 * (m < 1) for m in middles)
-        else f
-        for f in model.features
+        replace(f, whole=True) if is_flag(i, f.cuts) else f for i, f in enumerate(model.features)
     )
     adapter = Adapter(model.names, model.names, by_position=not imported.named)
     return replace(model, features=features, adapt=adapter)
@@ -112,7 +119,8 @@ def with_table(
         for feature in model.features
         if feature.levels and feature.name in table
     }
-    table = pd.DataFrame({**dict(table.items()), **relabelled}, copy=False)
+    if relabelled:
+        table = pd.DataFrame({**dict(table.items()), **relabelled}, copy=False)
     if imported.predict is not None or imported.absent_is_missing:
         rows = _library_rows(model, groups, sampled(table))
         check_real_rows(imported, rows)
@@ -128,9 +136,9 @@ def with_table(
 def _library_rows(model: Model, groups: list[DummyGroup], table: pd.DataFrame) -> pd.DataFrame:
     """The columns that the source library takes, in its order."""
     flags = {name: on for group in groups for name, on in group.flags(table[group.name]).items()}
-    table = pd.concat(
-        [table.drop(columns=[*flags], errors="ignore"), pd.DataFrame(flags, table.index)], axis=1
-    )
+    if flags:
+        others = table.drop(columns=[*flags], errors="ignore")
+        table = pd.concat([others, pd.DataFrame(flags, table.index)], axis=1)
     return replace(model, adapt=None).table(table)[list(model.names)]
 
 
@@ -141,7 +149,7 @@ def _check_column(feature: Feature, column: pd.Series) -> None:
             f"This model cannot score a missing {feature.name!r}, and the data has {gaps:,} such "
             "rows; drop or fill them, as in training."
         )
-    if feature.levels:
+    if feature.levels or column.dtype.kind in "biuf":
         return
     try:
         feature.numbers(column)
@@ -153,7 +161,9 @@ def _check_column(feature: Feature, column: pd.Series) -> None:
 
 
 def _renamed(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    return table.rename(columns={c: name for name, c in match_names(names, table.columns).items()})
+    found = match_names(names, table.columns.tolist())
+    respelt = {column: name for name, column in found.items() if column != name}
+    return table.rename(columns=respelt) if respelt else table
 
 
 def _named(model: Model, names: Sequence[str]) -> Model:

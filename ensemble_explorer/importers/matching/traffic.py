@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from ...model._kernels import count_visits
 from ...model.features import Segments
-from ...model.trees import Trees
+from ...model.trees import LEAF, Trees
 from ...support.numbers import Floats
 
 Nodes = NDArray[np.intp]
 
 # Boosting weighs rows by their errors, so cover resembles a count only in its early trees.
 _TREES = 30
+_EXPECTED_REPEATS = 7  # None at all then happens once in a thousand.
 
 
 def tree_of(trees: Trees, nodes: Nodes) -> Nodes:
@@ -27,6 +28,19 @@ def child_shares(trees: Trees, splits: Nodes) -> Floats:
     """The share of its tree's cover that went each way at each split, shape (2, splits)."""
     total = trees.cover[trees.roots[tree_of(trees, splits)]].astype(np.float64)
     return trees.cover[np.array([splits + 1, trees.right[splits]])] / np.maximum(total, 1e-300)
+
+
+def has_two_values(trees: Trees, feature: int) -> bool:
+    """Whether a feature is never split twice on one path, where a quantity often would be."""
+    splits = np.flatnonzero(trees.feature == feature)
+    ends = splits.copy()
+    while (is_open := trees.feature[ends] != LEAF).any():
+        ends[is_open] = trees.right[ends[is_open]]
+    if (splits[1:] < ends[:-1]).any():
+        return False
+    # A subtree of n nodes has (n - 1) / 2 splits, its own among them.
+    below, total = ((ends - splits) // 2 - 1).sum(), (len(trees.feature) - len(trees.output)) / 2
+    return bool(below * len(splits) / total >= _EXPECTED_REPEATS)
 
 
 def early_splits(trees: Trees, splits: Nodes) -> Nodes:
