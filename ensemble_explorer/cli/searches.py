@@ -24,6 +24,7 @@ from ..server.table_options import table_options
 from ..support.errors import ConstraintError
 from ..support.files import csv_text
 from ..wording import recommendations, searches, trade_offs
+from ..wording.results import wording_of
 from .inputs import open_client, open_model
 from .questions import asked_query, starting_scenario
 from .replies import ExitCode, Reply, aligned, json_text, one_line
@@ -183,7 +184,7 @@ def _reply(
 
 
 def _described(found: SearchResult, *, with_unchanged: bool) -> str:
-    model, wording = found.model, recommendations if found.query.basis == "data" else searches
+    model, wording = found.model, wording_of(found)
     table = wording.change_table(found, with_unchanged=with_unchanged)
     if table and wording is searches:
         both = model.predict([found.start, found.point]).reshape(2, -1).T

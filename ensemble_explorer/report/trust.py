@@ -10,7 +10,7 @@ from ..support.markup import Node, h
 from ..wording.findings import GRAVITIES, scope_sentence
 from ..wording.phrases import counted
 
-_SECONDS, _MOST_OTHERS = 5.0, 3
+_SECONDS, _MOST_OTHERS = 5.0, 2
 _ALWAYS = ("promise", "error", "unmeasured", "importance", "version")
 
 

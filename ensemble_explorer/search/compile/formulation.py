@@ -254,15 +254,20 @@ class Formulation:
 
     @cached_property
     def _overall_box(self) -> Box:
-        terms = {term for relation in self._stated for term in relation.weights}
-        variables = {term: one for term, one in self._variables.items() if term in terms}
-        box = RelationSolver(variables, self._stated).overall_box() if terms else {}
-        if box is None:
-            texts = listing(dict.fromkeys(relation.text for relation in self._stated))
-            raise ConstraintError(
-                f"No values within the locks and ranges obey {texts}; loosen one of them."
-            )
-        return box
+        def box_under(relations: list[Relation]) -> Box | None:
+            variables = {t: self._variables[t] for one in relations for t in one.weights}
+            return RelationSolver(variables, relations).overall_box() if relations else {}
+
+        if (box := box_under(self._stated)) is not None:
+            return box
+        guilty = self._stated
+        for relation in self._stated:
+            others = [one for one in guilty if one is not relation]
+            guilty = others if box_under(others) is None else guilty
+        texts = listing(dict.fromkeys(relation.text for relation in guilty))
+        raise ConstraintError(
+            f"No values within the locks and ranges obey {texts}; loosen one of them."
+        )
 
     @cached_property
     def _uncharged_solver(self) -> RelationSolver | None:
