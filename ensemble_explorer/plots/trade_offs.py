@@ -10,6 +10,7 @@ from ..advice.trade_offs import Front
 from ..model.features import Feature
 from ..model.outputs import Output
 from ..model.query import formula_of
+from ..support.errors import DataError
 from ..support.markup import Node, beside, h
 from ..support.numbers import Floats, format_number, round_numbers
 from ..wording.searches import capitalised, subject
@@ -91,12 +92,12 @@ def plot_trade_off(front: Front) -> hv.Overlay:
     >>> len(ee.plot_trade_off(front).Points.I) == len(front)
     True
     """
+    if not front:
+        raise DataError("This trade-off has no point to draw; give its search more time.")
     prepare_notebook()
-    return front_chart(front).opts(
-        hv.opts.Curve(color=HIGHER, alpha=0.5, backend="bokeh"),
-        hv.opts.Points(color=HIGHER, size=6, tools=["hover"], backend="bokeh"),
-        hv.opts.Overlay(width=560, height=380, show_grid=True, padding=0.05, backend="bokeh"),
-    )
+    (steps, dots), look = front_chart(front), {"color": HIGHER, "backend": "bokeh"}
+    chart = steps.opts(alpha=0.5, **look) * dots.opts(size=6, tools=["hover"], **look)
+    return chart.opts(width=560, height=380, show_grid=True, padding=0.05, backend="bokeh")
 
 
 def front_figure(

@@ -28,7 +28,9 @@ class Read(HTMLParser):
 
 
 @pytest.fixture
-def written(tmp_path):
+def written(tmp_path, monkeypatch):
+    monkeypatch.setattr("ensemble_explorer.report.trust._SECONDS", 0.2)
+
     def write(model, *scenarios, rules=0, **more):
         path = ee.write_report(model, tmp_path / "report.html", scenarios, rules=rules, **more)
         return Read(path.read_text("utf-8")).text

@@ -6,6 +6,7 @@ import pytest
 import ensemble_explorer as ee
 from ensemble_explorer.advice.variants import variants_of
 from ensemble_explorer.state.spread import SpreadState
+from ensemble_explorer.ui.search import amounts
 from ensemble_explorer.ui.search.sentence import Sentence
 from ensemble_explorer.wording.results import told
 from tests.random_models import every_point, random_model
@@ -175,3 +176,32 @@ def test_the_worst_and_best_case_follow_the_point_but_wait_for_the_end_of_a_drag
     assert state.jobs.wait(60) and spread.is_current
     ends = MODEL.predict([state.point | {"x0": value} for value in range(6)])
     assert f"from {show(ends.min())} to {show(ends.max())}" in spread.sentences[0]
+
+
+def test_the_first_fit_reports_its_progress_and_can_be_cancelled():
+    demo = ee.demo()
+    state = ee.ExplorerState(demo.with_data(demo.data.head(400).copy()))
+    state.search.param.watch(lambda event: event.new and state.search.cancel(), "trace")
+    state.search.ask("max")
+    assert (finished(state).status, state.result.point) == ("cancelled", None)
+    assert told(state.result).verdict.text == "Stopped without an answer"
+
+
+def test_described_prices_and_tolerances_can_be_changed_and_stay_off_once_removed():
+    x0, x1, *others = MODEL.features
+    described = replace(x0, price=2.0, tolerance="2%"), replace(x1, price=3.0), *others
+    state = ee.ExplorerState(replace(MODEL, features=described))
+    edit = amounts.actions(state)
+
+    def prices():
+        parsed = amounts.in_force(state).parsed_prices(state.model)
+        return {name: (price.up, price.down) for name, price in parsed.items() if price.up}
+
+    edit["price"](0, "down", "")
+    assert prices() == {"x0": (2, 0), "x1": (3, 3)}
+    edit["clear_amounts"]("Prices")
+    assert prices() == {} and not amounts.in_force(state).minimises_price
+    edit["price"](2, "up", "1,250")
+    assert prices() == {"x2": (1250, 0)}
+    edit["tolerance"](0, "")
+    assert not amounts.in_force(state).tolerances
