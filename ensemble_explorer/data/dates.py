@@ -143,10 +143,14 @@ class Dates:
             )
         short = pc.invert(pc.match_substring_regex(text, r"(^|[^.\d])\d{4}|^\S*\.\d{4}"))
         if short.true_count:
-            dates = _in_their_century(dates, short.to_numpy(zero_copy_only=False), self.column.name)
+            moved = _in_their_century(dates, short.to_numpy(zero_copy_only=False), self.column.name)
+            # A model that learned from people born in 2058 is right only on such dates.
+            years = reading.by_name.get(f"{self.column.name}_year")
+            latest = years.cuts.max(initial=0) if years else 0
+            dates = dates if moved.year.max() + 1 < latest <= dates.year.max() else moved
             first, last = dates.year.min(), dates.year.max()
             note = f"The two-digit years in {self.column.name!r} were read as {first} to {last}."
-            if last > datetime.date.today().year + _SURE_YEARS_AHEAD:
+            if last > datetime.date.today().year + _SURE_YEARS_AHEAD and not years:
                 reading.doubts.append(f"{note} If they are past, write them with four digits.")
             else:
                 reading.notes.append(note)

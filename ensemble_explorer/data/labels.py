@@ -83,8 +83,8 @@ def _is_label(
     if column.name in reading.by_name:
         return False  # The model has no text for this column.
 
-    def all_match(pattern: str) -> bool:
-        return bool(pc.all(pc.match_substring_regex(others, pattern)).as_py())
+    def share(pattern: str) -> float:
+        return pc.match_substring_regex(others, pattern).true_count / max(len(others), 1)
 
     counts = pc.value_counts(column.text)
     sizes = counts.field("counts")
@@ -93,14 +93,14 @@ def _is_label(
     is_gap_elsewhere = word in gaps.among_figures
     if word != "NA":
         is_label = False
-    elif all_match(r"^[A-Z][A-Z&/ -]{1,5}$"):
+    elif share(r"^[A-Z][A-Z&/ -]{1,5}$") == 1:
         is_label = not is_gap_elsewhere or own >= 0.5 * len(column.text) / (len(others) + 1)
     elif is_gap_elsewhere or gaps.texts_with(word) > 1 or {*markers} - {"", word}:
         is_label = False
     else:
         # Among names it is one, if gaps are written otherwise or it is about as common as they.
         has_other_gaps = "" in markers or bool(gaps.among_figures)
-        is_label = all_match(r"^[\p{Lu}\p{Lo}]") and (has_other_gaps or 4 * own >= rarest)
+        is_label = share(r"^[\p{Lu}\p{Lo}]") >= 0.5 and (has_other_gaps or 4 * own >= rarest)
     if is_label:
         remedy = f" was read as a label. If it is none, use --missing={word}."
         reading.note_column(f"{word!r} in ", column.name, remedy)

@@ -21,7 +21,7 @@ from ..support.progress import waiting
 from .checking import check_sparse_rows, check_thresholds
 from .imported import Imported
 from .matching.codes import with_checked_codes
-from .matching.originals import expected_originals
+from .matching.originals import expected_originals, has_labels
 from .matching.scales import with_checked_scales
 from .matching.tables import with_spaces, with_table, without_table
 from .matching.targets import with_class_titles, with_target
@@ -166,6 +166,11 @@ class _Rows:
         if isinstance(self.data, str | PathLike):
             # A file's "None" or "007" is a label if the model says so.
             originals = [f for f in expected_originals(model) if f.name != self.target]
-            features = [*model.features, *originals, *self.classes]
-            return read_table(self.data, features=features, **self.options)
+            table = self._read([*model.features, *originals])
+            # `sold_year` only looks like a dummy of `sold`, which is then no column of labels.
+            real = [f for f in originals if f.name not in table or has_labels(table[f.name], f)]
+            return table if len(real) == len(originals) else self._read([*model.features, *real])
         return self.as_read
+
+    def _read(self, features: Sequence[Feature]) -> pd.DataFrame:
+        return read_table(self.data, features=[*features, *self.classes], **self.options)

@@ -213,3 +213,19 @@ def test_dummies_without_a_prefix_or_in_lower_case_keep_na(naming, tmp_path):
     model = ee.load(estimator, tmp_path / "t.csv")
     assert model.feature("region").levels == ("Asia", "Europe", "NA")
     assert model.predict(model.data) == pytest.approx(estimator.predict(dummies), rel=1e-4)
+
+
+def test_a_flag_that_is_named_after_another_column_does_not_make_that_text(tmp_path):
+    rows = RAW.assign(price_known=RAW.index % 2)
+    rows.assign(price=PRICE).to_csv(tmp_path / "t.csv", index=False)
+    model = ee.load(XGBRegressor(**SMALL).fit(rows, PRICE), tmp_path / "t.csv")
+    assert (model.names, model.target) == ((*rows,), "price")
+
+
+def test_two_digit_years_are_read_in_the_century_that_the_model_learned(tmp_path):
+    born = pd.Series([f"3/15/{58 + n % 30}" for n in range(400)])
+    rows = RAW.assign(born_year=pd.to_datetime(born, format="mixed").dt.year)
+    estimator = XGBRegressor(**SMALL).fit(rows, np.arange(400) % 30)
+    RAW.assign(born=born).to_csv(tmp_path / "t.csv", index=False)
+    model = ee.load(estimator, tmp_path / "t.csv")
+    assert model.predict(model.data) == pytest.approx(estimator.predict(rows), abs=1e-4)

@@ -36,6 +36,11 @@ def expected_originals(model: Model) -> list[Feature]:
     ]
 
 
+def has_labels(column: pd.Series, original: Feature) -> bool:
+    """Whether a column holds any label of one of the `expected_originals`."""
+    return bool(paired(original.levels, column.dropna().unique()[:_SAMPLE]))
+
+
 def groups_from_originals(model: Model, table: pd.DataFrame) -> Iterator[DummyGroup]:
     """The dummy columns whose original column is in the table."""
     # Names are bridged as usual, except that `job` is not taken for the dummy `job_?`.
