@@ -2,17 +2,29 @@
 
 import numpy as np
 
-from ..model._kernels import goes_left, put_left_first
+from ..model._kernels import goes_left
 from ..model.trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
 from ..support.compiling import inner_kernel, lean_kernel
 from ..support.numbers import Floats
+from .row_sets._kernels import ONE, WORD, Bits, count_ones, fill_lefts, lowest_one
+
+# The columns of a path in `add_contributions`. The first four describe the way to a level's node:
+# its range of groups, and how many features the cell must borrow from the reference to get there.
+PATH_COLUMNS = 6
+_NODE, _FIRST, _STOP, _BORROWED, _FEATURE, _SOURCE = range(PATH_COLUMNS)
+# Who can pass the path's splits on a level's feature so far: the cell; from this level on only
+# the reference; or only the reference, as a level above has already counted.
+_CELL, _REFERENCE, _COUNTED = range(3)
 
 
 @lean_kernel
 def _run_around(
     trees: Trees, node: int, segment: int, first: int, stop: int
 ) -> tuple[int, int, int]:
-    """The child that ``segment`` takes, and the run of ``first <= i < stop`` that goes with it."""
+    """The child that ``segment`` takes, and a run of ``first <= i < stop`` that goes with it.
+
+    The run holds ``segment``, and `goes_left` is the same throughout it.
+    """
     left = goes_left(trees, node, segment)
     if trees.kind[node] == IN_SET:
         low, high = segment, segment + 1
@@ -38,7 +50,9 @@ def _run_around(
 def add_steps(trees: Trees, cells: Ints, scratch: Ints, steps: Floats, current: Floats) -> None:
     """For each cell, add its margin to ``current``, and to ``steps`` what moving a feature does.
 
-    A running sum of ``steps`` (segments, outputs) over one feature's rows is the change in margin.
+    Feature ``f``'s sum of ``steps`` up to ``s`` gains ``margin(cell with f at s) - margin(cell)``.
+    A tree is walked once along the cell's path, and once more for each run of segments that leaves
+    it. The runs of one feature never overlap, so each segment gets one leaf of each tree.
     ``scratch`` has three columns, a row per feature, and three rows per level of depth.
     """
     offsets, features = trees.offsets, cells.shape[1]
@@ -91,7 +105,8 @@ def fill_segment_margins(
 ) -> None:
     """Write the margin with each feature in turn moved to each of its segments.
 
-    ``margins`` (segments, outputs) starts as zeros and ``current`` as the base.
+    ``margins[offsets[f] + s] = margin(cell with f at s)``, which at the cell's own segment is
+    exactly ``current``. ``margins`` (segments, outputs) starts as zeros, ``current`` as the base.
     """
     add_steps(trees, cell[None], scratch, margins, current)
     # Summing outward keeps the cell's own segment, and the flat stretch around it, exact.
@@ -122,8 +137,10 @@ def add_pair_margins(
 ) -> None:
     """Add to ``margins`` (outputs, first's, second's) the trees with two features ``free``.
 
-    ``chosen[side]`` starts with that feature's segments. ``stack`` has a row per level of depth:
-    a node, then the first and stop along each side of the block of ``margins`` that reaches it.
+    ``margins[:, i, j]`` gains each tree's leaf for the cell with ``free[0]`` at ``chosen[0, i]``
+    and ``free[1]`` at ``chosen[1, j]``. ``stack`` has a row per level of depth: a node, then the
+    first and stop along each side of a block of ``margins`` that reaches it. Its blocks never
+    overlap, and cover all that the tree has yet to add to.
     """
     for tree in range(len(trees.output)):
         top = 0
@@ -158,12 +175,50 @@ def add_pair_margins(
 
 
 @inner_kernel
-def _push(
-    stack: Ints, top: int, node: int, first: int, stop: int, decided: int, feature: int, side: int
-) -> int:
-    stack[top, 0], stack[top, 1], stack[top, 2] = node, first, stop
-    stack[top, 3], stack[top, 4], stack[top, 5] = decided, feature, side
-    return top + (first < stop)
+def _weight_of(first: Bits, second: Bits, factors: Floats) -> float:
+    """The sum of ``factors`` over the rows in both sets; their number if there are no factors."""
+    count, total = 0, 0.0
+    if not len(factors):
+        for word in range(len(first)):
+            count += count_ones(first[word] & second[word])
+        return float(count)
+    for word in range(len(first)):
+        rows, some = first[word] & second[word], factors[word * WORD :]
+        while rows:
+            total, rows = total + some[lowest_one(rows)], rows & (rows - ONE)
+    return total
+
+
+@inner_kernel
+def _descend(path: Ints, level: int, agrees: bool, turned: Bits, groups: Bits) -> None:
+    """Fill in the level below ``level``, given whether the cell goes that way.
+
+    ``turned[level]`` comes as the references that do not. Of ``path``'s columns, only the node is
+    left to the caller.
+    """
+    here, below, away = path[level], path[level + 1], turned[level]
+    was_borrowed, is_borrowed = False, not agrees
+    for above in range(level):
+        if path[above, _FEATURE] == here[_FEATURE]:
+            was_borrowed |= path[above, _SOURCE] != _CELL
+            is_borrowed |= was_borrowed
+            for word in range(len(away)):
+                earlier = turned[above, word]
+                away[word] = away[word] | earlier if is_borrowed else away[word] & ~earlier
+    here[_SOURCE] = _COUNTED if was_borrowed else _REFERENCE if is_borrowed else _CELL
+    below[_BORROWED] = here[_BORROWED] + (here[_SOURCE] == _REFERENCE)
+    first, stop = here[_FIRST], here[_STOP]
+    below[_FIRST], below[_STOP] = stop + 1, 0
+    for taken in range(first, stop + (not is_borrowed)):
+        staying, rising = groups[level, min(taken, stop - 1)], groups[level, max(taken - 1, first)]
+        may_stay = np.uint64(-np.int64(taken < stop))
+        may_rise = np.uint64(-np.int64((taken > first) & (not is_borrowed)))
+        group, anyone = groups[level + 1, taken], np.uint64(0)
+        for word in range(len(away)):
+            rows = staying[word] & ~away[word] & may_stay | rising[word] & away[word] & may_rise
+            group[word], anyone = rows, anyone | rows
+        if anyone:
+            below[_FIRST], below[_STOP] = min(below[_FIRST], taken), taken + 1
 
 
 @lean_kernel
@@ -171,71 +226,65 @@ def add_contributions(
     trees: Trees,
     cell: Ints,
     columns: Ints,
-    rows: Ints,
-    sides: Ints,
-    path: Ints,
-    stack: Ints,
     factors: Floats,
+    weights: Floats,
+    path: Ints,
+    lefts: Bits,
+    turned: Bits,
+    groups: Bits,
     totals: Floats,
     margins: Floats,
 ) -> None:
     """Add to ``totals`` (features, outputs) the Shapley values of ``cell`` against each reference.
 
-    A leaf is reached when some features are taken from the cell and some from the reference, and
-    its value is shared among just those. References that agree so far travel together.
+    A mix of the two reaches a leaf if it has from the cell the ``a`` features on which the
+    reference fails the leaf's conditions, and from the reference the ``b`` on which the cell does.
+    With ``weights[a, b] = a! b! / (a + b)!``, each of the former earns ``value * weight / a``,
+    and each of the latter ``-value * weight / b``. If both fail on one feature, no mix reaches it.
 
-    The references are ``columns`` and ``rows``, as `put_left_first` takes them, and ``margins``
-    receives the sum of their leaves. ``sides`` starts as a zero per feature. Per level of depth,
-    ``path`` has an entry and ``stack`` two rows of six. Unless ``factors`` (outputs, references)
-    is empty, each reference's values are multiplied by its own.
+    ``b`` is the same for all references, so they travel as sets: ``groups[level, a]`` holds those
+    that need ``a`` features of the cell to reach the path's node at that level, and is read only
+    for ``first <= a < stop``. The references are `padded_columns`, and ``groups[0, 0]`` starts as
+    all of them. It has room for one more group than ``weights`` has rows. ``path``, ``lefts`` and
+    ``turned`` also have a row per level.
+
+    ``margins`` receives the sum of the references' leaves. Unless ``factors`` (outputs,
+    references) has no columns, each reference's values are multiplied by its own.
     """
-    # ``path`` lists the features whose side is decided: 1 for the cell, -1 for the reference.
-    decided = 0
+    path[0, _FIRST], path[0, _STOP], path[0, _BORROWED] = 0, 1, 0
     for tree in range(len(trees.output)):
-        output = trees.output[tree]
-        stack[0, 0], stack[0, 1], stack[0, 2] = trees.roots[tree], 0, columns.shape[1]
-        stack[0, 3], stack[0, 5], top = 0, 0, 1
-        while top:
-            top -= 1
-            node, first, stop = stack[top, 0], np.int64(stack[top, 1]), np.int64(stack[top, 2])
-            while decided > stack[top, 3]:
-                decided -= 1
-                sides[path[decided]] = 0
-            if stack[top, 5]:
-                path[decided], sides[stack[top, 4]] = stack[top, 4], stack[top, 5]
-                decided += 1
-            while trees.feature[node] != LEAF:
-                feature = trees.feature[node]
-                left = goes_left(trees, node, cell[feature])
-                ours = node + 1 if left else trees.right[node]
-                theirs = trees.right[node] if left else node + 1
-                if sides[feature] <= 0:
-                    middle = put_left_first(trees, node, columns, rows, first, stop)
-                    low, high = (middle, stop) if left else (first, middle)
-                    first, stop = (first, middle) if left else (middle, stop)
-                    is_open = 1 + sides[feature]
-                    top = _push(stack, top, theirs, low, high, decided, feature, -is_open)
-                    if is_open:
-                        top = _push(stack, top, ours, low, high, decided, feature, is_open)
-                    if first == stop:
-                        break
-                node = ours
-            if first == stop:
-                continue
-            from_cell, from_reference, weight = 0, 0, 1.0
-            for index in range(decided):
-                taken = sides[path[index]] > 0
-                from_cell, from_reference = from_cell + taken, from_reference + (not taken)
-                weight *= (from_cell if taken else from_reference) / (index + 1)
-            for k in range(trees.width[tree]):
-                value, count = weight * trees.value[node, k], float(stop - first)
-                if not from_cell:
-                    margins[output + k] += value * count
-                if len(factors):
-                    count = 0.0
-                    for place in range(first, stop):
-                        count += factors[output + k, rows[0, place]]
-                value *= count
-                for index in range(decided):
-                    among = from_cell if sides[path[index]] > 0 else -from_reference
-                    totals[path[index], output + k] += value / among
+        level, path[0, _NODE] = 0, trees.roots[tree]
+        while True:
+            node, first, stop = path[level, _NODE], path[level, _FIRST], path[level, _STOP]
+            if first < stop and trees.feature[node] != LEAF:
+                path[level, _FEATURE], is_left = trees.feature[node], True
+                fill_lefts(trees, node, node + 1, columns, lefts[level:])
+            else:
+                borrowed = path[level, _BORROWED]
+                for k in range(trees.width[tree] * (first < stop)):
+                    value, output, lost = trees.value[node, k], trees.output[tree] + k, 0.0
+                    own = factors[output]
+                    if first == 0:
+                        group = groups[level, 0]
+                        margins[output] += value * _weight_of(group, group, own[:0])
+                    for taken in range(first, stop if borrowed else first):
+                        group = groups[level, taken]
+                        lost += weights[taken, borrowed] * _weight_of(group, group, own) / borrowed
+                    for above in range(level):
+                        share = -lost if path[above, _SOURCE] == _REFERENCE else 0.0
+                        for taken in range(max(first, 1), stop * (path[above, _SOURCE] == _CELL)):
+                            needing = _weight_of(groups[level, taken], turned[above], own)
+                            share += weights[taken, borrowed] * needing / taken
+                        totals[path[above, _FEATURE], output] += value * share
+                while level and path[level, _NODE] != path[level - 1, _NODE] + 1:
+                    level -= 1
+                if not level:
+                    break
+                level, is_left = level - 1, False
+                node = path[level, _NODE]
+            for word in range(turned.shape[1]):
+                turned[level, word] = ~lefts[level, word] if is_left else lefts[level, word]
+            agrees = goes_left(trees, node, cell[trees.feature[node]]) == is_left
+            _descend(path, level, agrees, turned, groups)
+            level += 1
+            path[level, _NODE] = node + 1 if is_left else trees.right[node]

@@ -54,6 +54,14 @@ def local_dependence(model: Model, point: Mapping[Any, Value] | pd.Series) -> pd
         ``x``; the outermost ends are infinite. A category has its label as ``value``. Where the
         model scores missing values, each feature's last segment has NaN as ``value``. Neither
         has ends.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> point = model.row(0)
+    >>> step = ee.local_dependence(model, point).query("feature == 'age'").iloc[3]
+    >>> bool(abs(step.prediction - model.predict(point | {"age": step.value})[0]) < 1e-9)
+    True
     """
     margins, _ = segment_margins(model, model.cell(point))
     return segment_table(model, model.apply_link(margins))

@@ -43,6 +43,15 @@ def pair_dependence(
     DataFrame
         A row per pair of segments and output: ``x_low``, ``x_high``, ``x_value``, the same for
         ``y``, ``output`` and ``prediction``. They mean what they do in `local_dependence`.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> pairs = ee.pair_dependence(model, model.row(0), "cement", "water")
+    >>> best = pairs.loc[pairs.prediction.idxmax()]
+    >>> moved = model.row(0) | {"cement": best.x_value, "water": best.y_value}
+    >>> bool(abs(best.prediction - model.predict(moved)[0]) < 1e-9)
+    True
     """
     first, second = ((model.feature_index(n), listed_segments(model.feature(n))) for n in (x, y))
     shape = len(first[1]), len(second[1]), len(model.outputs)

@@ -1,5 +1,8 @@
 """Partial dependence: local dependence averaged over real rows."""
 
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -8,15 +11,16 @@ import pandas as pd
 from ..model.ensemble import Model
 from ..model.features import Segments
 from ..support.numbers import Floats
-from ..support.progress import blocks
+from ..support.progress import each
 from ._kernels import add_steps
-from .density import cells_to_average, representative_cells
+from .density import cells_to_average, quick_count, representative_cells
+from .jumps.sums import Adder, plan_of
 from .local import scratch_for
 from .moves import moved_margins
 from .segment_table import segment_table
 
-# Blocks small enough to stay in the cache.
-_ROWS = 256
+_ROWS = 256  # In one task; Ctrl-C waits for those that have begun.
+_MOST_THREADS = 8  # Each has its own working memory.
 _CAPTION = "Averaging over the rows"
 
 
@@ -33,6 +37,14 @@ def partial_dependence(model: Model, rows: Any = None) -> pd.DataFrame:
     -------
     DataFrame
         Laid out as by `local_dependence`. Predictions are averaged, not margins.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> step = ee.partial_dependence(model).query("feature == 'age'").iloc[3]
+    >>> mean = model.predict(model.data.assign(age=step.value)).mean()
+    >>> bool(abs(step.prediction - mean) < 1e-9)
+    True
     """
     return segment_table(model, _average(model, cells_to_average(model, rows, "Averaging")))
 
@@ -49,19 +61,35 @@ def is_plain_sum(model: Model) -> bool:
 
 def _average(model: Model, cells: Segments) -> Floats:
     cells = np.require(cells, np.int32, ["C", "W"])
-    averages = (_sum_margins if is_plain_sum(model) else _sum_predictions)(model, cells) / len(
-        cells
-    )
+    # A quick job is not worth compiling the jumps for, or taking a server's other cores.
+    is_long = len(cells) > quick_count(model)
+    plan, mine = plan_of(model) if is_long else None, threading.local()
+
+    def summed(start: int) -> Floats:
+        some = cells[start : start + _ROWS]
+        if plan is None:
+            return (_sum_margins if is_plain_sum(model) else _sum_predictions)(model, some)
+        if not hasattr(mine, "adder"):
+            mine.adder = Adder(model, plan)
+        return mine.adder(some)
+
+    starts = range(0, len(cells), _ROWS)
+    pool = ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MOST_THREADS) if is_long else 1)
+    try:
+        # Adding in the rows' order makes the result the same on any number of threads.
+        parts = pool.map(summed, starts, buffersize=2 * _MOST_THREADS)
+        averages = sum((next(parts) for _ in each(starts, _CAPTION)), np.zeros(1)) / len(cells)
+    finally:
+        pool.shutdown(cancel_futures=True)
     averages.flags.writeable = False
     return averages
 
 
 def _sum_margins(model: Model, cells: Segments) -> Floats:
     """Without a link, all rows can share one running sum, however many segments there are."""
-    offsets, scratch = model.trees.offsets, scratch_for(model)
+    offsets = model.trees.offsets
     steps, total = np.zeros((offsets[-1], len(model.base))), model.base * len(cells)
-    for rows in blocks(len(cells), _ROWS, _CAPTION):
-        add_steps(model.trees, cells[rows], scratch, steps, total)
+    add_steps(model.trees, cells, scratch_for(model), steps, total)
     return total + np.concatenate([part.cumsum(axis=0) for part in np.split(steps, offsets[1:-1])])
 
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model._kernels import by_column
 from ..model.ensemble import Model
 from ..model.features import Segments, Value
-from ..model.grid import MAX_DEPTH
+from ..model.trees import LEAF
 from ..support.numbers import Floats
 from ..support.progress import blocks
-from ._kernels import add_contributions
+from ._kernels import PATH_COLUMNS, add_contributions
 from .density import cells_to_average
+from .row_sets._kernels import WORD, padded_columns
 
-_BLOCK = 4_096  # Rows; few enough to stay in the cache while every tree visits them.
+_BLOCK = 2_048  # Rows; few enough to stay in the cache while every tree visits them.
 _PIECES, _NUDGE = 8, 1e-6
 
 
@@ -37,22 +37,37 @@ class Shares:
 
 def shapley_shares(model: Model, cell: Segments, references: Segments) -> Shares:
     """Interventional Shapley values of a cell, averaged over reference cells."""
-    return _shares(model, cell, references, lambda _: np.empty((0, 0)))
+    return _shares(model, cell, references, lambda _: np.empty((0, len(model.base))))
 
 
 def _shares(
     model: Model, cell: Segments, references: Segments, factors_of: Callable[[Segments], Floats]
 ) -> Shares:
     totals, margins = np.zeros((len(cell), len(model.base))), np.zeros(len(model.base))
-    path, stack = np.empty(MAX_DEPTH + 1, np.int32), np.empty((2 * MAX_DEPTH + 2, 6), np.int32)
-    cell = np.array(cell, np.int32)
+    levels, weights = model.derived("shapley weights", lambda: _levels_and_weights(model))
+    trees, cell = model.trees, np.array(cell, np.int32)
+    path = np.empty((levels, PATH_COLUMNS), np.int32)
     for block in blocks(len(references), _BLOCK, "Comparing with each row"):
-        (columns, rows), sides = by_column(references[block]), np.zeros_like(cell)
-        factors = np.array(factors_of(references[block]).T, order="C")
+        columns = padded_columns(some := references[block])
+        factors = np.array(factors_of(some).T, order="C")
+        lefts, turned = np.empty((2, levels, columns.shape[1]), np.uint64)
+        groups = np.empty((levels, len(weights) + 1, columns.shape[1]), np.uint64)
+        groups[0, 0] = ~np.uint64(0)
+        groups[0, 0, -1] >>= np.uint64(-len(some) % WORD)
         add_contributions(
-            model.trees, cell, columns, rows, sides, path, stack, factors, totals, margins
+            trees, cell, columns, factors, weights, path, lefts, turned, groups, totals, margins
         )
     return Shares(model.base + margins / len(references), totals / len(references))
+
+
+def _levels_and_weights(model: Model) -> tuple[int, Floats]:
+    """The most nodes on a path, and ``a! b! / (a + b)!`` for as many features as one can test."""
+    trees, levels = model.trees, 1
+    nodes = trees.roots[:-1]
+    while len(nodes := nodes[trees.feature[nodes] != LEAF]):
+        nodes, levels = np.append(nodes + 1, trees.right[nodes]), levels + 1
+    a, b = np.ogrid[(slice(min(levels, len(model.features) + 1)),) * 2]
+    return levels, np.where(a, a / np.maximum(a + b, 1), 1).cumprod(axis=0)
 
 
 def prediction_shares(
@@ -133,14 +148,19 @@ def contributions(
     """
     references = cells_to_average(model, reference, "Comparing with the average")
     point = model.parse_point(point)
-    shares = shapley_shares(model, model.cell(point), references)
-    feature, output = np.indices(shares.values.shape).reshape(2, -1)
-    return pd.DataFrame(
-        {
-            "feature": pd.Index(model.names).take(feature),
-            "value": pd.Index(list(point.values())).take(feature),
-            "output": pd.Index(model.outputs).take(output),
-            "contribution": shares.values.ravel(),
-            "baseline": shares.baseline[output],
-        }
-    )
+    shares = shapley_shares(model, model.locate(point), references)
+    features, outputs = model.derived("contribution labels", lambda: _labels(model))
+    columns = {
+        "feature": features.copy(),
+        "value": pd.Index(list(point.values())).array.repeat(len(model.outputs)),
+        "output": outputs.copy(),
+        "contribution": shares.values.ravel(),
+        "baseline": np.tile(shares.baseline, len(point)),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _labels(model: Model) -> tuple[Any, Any]:
+    """The table's columns of names, which take pandas as long to make as small trees take."""
+    feature, output = np.indices((len(model.names), len(model.outputs))).reshape(2, -1)
+    return pd.Index(model.names).take(feature).array, pd.Index(model.outputs).take(output).array

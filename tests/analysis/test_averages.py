@@ -10,7 +10,8 @@ import xgboost
 from sklearn.inspection import partial_dependence
 
 import ensemble_explorer as ee
-from ensemble_explorer.analysis import density, pairs, partial
+from ensemble_explorer.analysis import density, moves, pairs, partial
+from ensemble_explorer.analysis.jumps import sums
 from ensemble_explorer.analysis.partial import segment_averages
 from tests.random_models import every_point, random_model
 
@@ -34,12 +35,29 @@ def predict_output(model, rows, output):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_partial_dependence_is_the_mean_prediction(shape, monkeypatch):
-    monkeypatch.setattr(partial, "_MARGINS", 200)
+    monkeypatch.setattr(moves, "_MARGINS", 200)
     monkeypatch.setattr(partial, "_ROWS", 7)
     model = with_rows(0, shape)
     for row in ee.partial_dependence(model).itertuples():
         moved = model.data.assign(**{row.feature: row.value})
         assert row.prediction == pytest.approx(predict_output(model, moved, row.output).mean())
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("most_per_tree", [0, 2_000])
+def test_a_long_average_is_the_same_by_jumps_and_on_threads(shape, most_per_tree, monkeypatch):
+    model = with_rows(0, shape, rows=600)
+    walked = ee.partial_dependence(model)
+    monkeypatch.setattr(density, "_WALKS", 1)
+    monkeypatch.setattr(sums, "_MOST_PER_TREE", most_per_tree)
+    pd.testing.assert_frame_equal(ee.partial_dependence(model), walked, rtol=1e-12, atol=1e-12)
+
+
+def test_a_table_of_plain_numbers_has_the_usual_cells():
+    model = random_model(0, categorical=0)
+    rows = every_point(model, missing=True).fillna({"x0": 2}).astype({"x0": int, "x1": "f4"})
+    for table in rows, rows.iloc[:, ::-1], rows.convert_dtypes():
+        assert (density.cells_to_average(model, table, "This") == model.cells(rows)).all()
 
 
 def test_partial_dependence_agrees_with_scikit_learn():

@@ -1,0 +1,1 @@
+"""Partial dependence of many rows at once, from the jumps that each split causes."""

@@ -1,0 +1,1 @@
+"""Sets of rows, stored 64 to a word."""
