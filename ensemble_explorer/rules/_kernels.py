@@ -1,37 +1,29 @@
 """Compiled loops over sets of rows, which are stored 64 to a word."""
 
-from typing import Any
-
 import numpy as np
-from numba import int64
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from ..analysis.row_sets._kernels import ONE, WORD, Bits, count_ones, lowest_one
 from ..model.trees import Ints
 from ..support.compiling import inner_kernel, lean_kernel
 from ..support.numbers import Floats
 
-Bits = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
 
-_ONE = np.uint64(1)
 # Above this many categories, only some are tried as the dividing one.
 _PIVOTS = 32
 _TILE = 32
-
-
-def _count_ones(_context: Any, word: Any) -> Any:
-    return int64(word), lambda _context, builder, _signature, given: builder.ctpop(given[0])
-
-
-_ones: Any = intrinsic(_count_ones)
 
 
 @lean_kernel
 def fill_boxes(
     below: Bits, members: Ints, starts: Ints, edges: Ints, scratch: Bits, inside: Bits
 ) -> None:
-    """Narrow each row of ``inside`` to the rows that meet one box's conditions."""
+    """Narrow each row of ``inside`` to the rows that meet one box's conditions.
+
+    ``inside[box] &= xor(below[edges of c])`` for each of its conditions ``c``; see `rows_below`.
+    A condition's edges come in pairs, so the other features' rows cancel.
+    """
     for box in range(len(members)):
         for slot in range(members.shape[1]):
             condition = members[box, slot]
@@ -53,29 +45,55 @@ def fill_boxes(
 
 @lean_kernel
 def count_shared(first: Bits, second: Bits, counts: Floats) -> None:
-    """Set ``counts[i, j]`` to the number of rows in both ``first[i]`` and ``second[j]``."""
+    """Set ``counts[i, j]`` to the number of rows in both ``first[i]`` and ``second[j]``.
+
+    Loading is slower than counting, so two sets meet four at a time. At an edge, the last set
+    stands in for those beyond it, and its counts are written more than once.
+    """
+    last, end = len(first) - 1, len(second) - 1
     # A tile of the first sets stays in the cache while all the second ones pass.
     for tile in range(0, len(first), _TILE):
-        for j in range(len(second)):
-            right = second[j]
-            for i in range(tile, min(tile + _TILE, len(first))):
-                left, count = first[i], 0
-                for word in range(len(left)):
-                    count += _ones(left[word] & right[word])
-                counts[i, j] = count
+        for j0 in range(0, len(second), 4):
+            j1, j2, j3 = min(j0 + 1, end), min(j0 + 2, end), min(j0 + 3, end)
+            b0, b1, b2, b3 = second[j0], second[j1], second[j2], second[j3]
+            for i0 in range(tile, min(tile + _TILE, len(first)), 2):
+                i1 = min(i0 + 1, last)
+                a0, a1 = first[i0], first[i1]
+                n0 = n1 = n2 = n3 = m0 = m1 = m2 = m3 = 0
+                for w in range(len(a0)):
+                    n0, m0 = n0 + count_ones(a0[w] & b0[w]), m0 + count_ones(a1[w] & b0[w])
+                    n1, m1 = n1 + count_ones(a0[w] & b1[w]), m1 + count_ones(a1[w] & b1[w])
+                    n2, m2 = n2 + count_ones(a0[w] & b2[w]), m2 + count_ones(a1[w] & b2[w])
+                    n3, m3 = n3 + count_ones(a0[w] & b3[w]), m3 + count_ones(a1[w] & b3[w])
+                counts[i0, j0], counts[i0, j1], counts[i0, j2], counts[i0, j3] = n0, n1, n2, n3
+                counts[i1, j0], counts[i1, j1], counts[i1, j2], counts[i1, j3] = m0, m1, m2, m3
 
 
 @lean_kernel
 def add_values(inside: Bits, values: Floats, margins: Floats) -> None:
-    """Add each box's ``values`` (boxes, outputs) to the ``margins`` of the rows inside it."""
+    """Add each box's ``values`` (boxes, outputs) to the ``margins`` of the rows inside it.
+
+    With the sets as a matrix of flags, ``margins += inside.T @ values``.
+    """
     for box in range(len(inside)):
         for word in range(inside.shape[1]):
             rest = inside[box, word]
             while rest:
-                row = word * 64 + _ones(~rest & (rest - _ONE))
-                rest &= rest - _ONE
+                row, rest = np.uint64(word * WORD) + lowest_one(rest), rest & (rest - ONE)
                 for output in range(values.shape[1]):
                     margins[row, output] += values[box, output]
+
+
+@lean_kernel
+def add_sums(inside: Bits, margins: Floats, sums: Floats) -> None:
+    """With the sets as a matrix of flags, ``sums += inside @ margins``."""
+    for box in range(len(inside)):
+        for word in range(inside.shape[1]):
+            rest = inside[box, word]
+            while rest:
+                row, rest = np.uint64(word * WORD) + lowest_one(rest), rest & (rest - ONE)
+                for output in range(margins.shape[1]):
+                    sums[box, output] += margins[row, output]
 
 
 @lean_kernel
@@ -84,15 +102,15 @@ def tally(
 ) -> None:
     """Add to ``totals[box, segment]`` the errors and the number of the box's rows there.
 
-    They are its real and imaginary parts, so that one instruction adds both.
+    They are its real and imaginary parts, so that one instruction adds both. ``segments`` (rows,
+    features) are numbered through all features, so each feature's totals have the same sum.
     """
     for box in range(len(inside)):
         total = totals[box]
         for word in range(inside.shape[1]):
             rest = inside[box, word]
             while rest:
-                row = np.uint64(word * 64 + _ones(~rest & (rest - _ONE)))
-                rest &= rest - _ONE
+                row, rest = np.uint64(word * WORD) + lowest_one(rest), rest & (rest - ONE)
                 entry = complex(errors[row], 1.0)
                 for column in range(segments.shape[1]):
                     total[segments[row, column]] += entry
@@ -100,6 +118,11 @@ def tally(
 
 @inner_kernel
 def _gain(error: float, count: float, all_error: float, all_count: float) -> float:
+    """The fall in squared error when some rows, and the rest, each get their own mean.
+
+    For errors that sum to ``e`` over ``n`` of them, and ``E`` over all ``N``, it is
+    ``e² / n + (E - e)² / (N - n) - E² / N``; and 0 if either side is empty.
+    """
     if count < 0.5 or count > all_count - 0.5:
         return 0.0
     excess = error * all_count - all_error * count
@@ -110,7 +133,13 @@ def _gain(error: float, count: float, all_error: float, all_count: float) -> flo
 def best_splits(
     totals: Floats, offsets: Ints, ordered: Flags, gains: Floats, chosen: Flags
 ) -> None:
-    """For each box and feature, mark one side of the split that removes most squared error."""
+    """For each box and feature, mark one side of the split that removes most squared error.
+
+    ``totals`` (boxes, segments, 2) is from `tally`. ``gains[box, feature]`` is the `_gain` of the
+    side marked in ``chosen``, which starts unmarked. An ``ordered`` feature's side is its lowest
+    segments, with or without "missing"; it is the best such. So is a set of categories, if there
+    are at most `_PIVOTS`.
+    """
     for box in range(len(totals)):
         total, side = totals[box], chosen[box]
         all_error, all_count = 0.0, 0.0
@@ -156,7 +185,12 @@ def best_splits(
 
 @lean_kernel
 def best_cover(total: Floats, value: float, ordered: bool, covered: Flags) -> None:
-    """Change which segments a rule of fixed ``value`` covers, to leave the least error."""
+    """Change which segments a rule of fixed ``value`` covers, to leave the least error.
+
+    With the rule taken out, a segment's ``n`` rows have errors that sum to ``e``, and covering it
+    saves ``2 * value * e - value² * n``. ``total`` has ``e`` and ``n`` with the rule still in.
+    An ``ordered`` feature keeps to one run of segments, and "missing" is decided apart.
+    """
     run, best, start, best_start, best_stop = 0.0, 0.0, 0, 0, 0
     missing = len(covered) - 1
     for segment in range(len(covered)):
@@ -196,7 +230,14 @@ def best_swaps(
     refunds: Floats,
     gains: Floats,
 ) -> None:
-    """The most that each candidate gains by replacing a rule; see `Selection._swap_in`."""
+    """The most that each candidate gains by replacing a rule; see `Selection._swap_in`.
+
+    Removing the rule in a slot, of values ``v``, costs ``|v|² / pivot`` and refunds its price.
+    With ``shift = slope / pivot``, the candidate then gains
+    ``|pull + shift * v|² / (novelty + shift * slope)``. ``reach`` is ``|pull|²``, ``agreement``
+    is ``v · pull`` and ``sizes`` is ``|v|²``. ``gains`` only rises, and a slot without a positive
+    pivot is left alone.
+    """
     for slot in range(len(pivots)):
         if pivots[slot] <= 0:
             continue

@@ -9,10 +9,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..analysis.row_sets._kernels import Bits, fill_rows_below
 from ..model.features import Feature, Segments
 from ..model.trees import Ints
 from ..support.numbers import Floats
-from ._kernels import Bits, Flags, add_values, fill_boxes
+from ._kernels import Flags, add_values, fill_boxes
 
 Condition = tuple[int, int]  # A feature, and a bit for each of its segments where it holds.
 Box = tuple[Condition, ...]  # In the features' order.
@@ -54,12 +55,9 @@ def rows_below(cells: Segments, offsets: Ints) -> Bits:
 
     The rows in segments ``a <= s < b`` are ``below[a] ^ below[b]``.
     """
-    rows = np.arange(len(cells))
     below = np.zeros((offsets[-1] + 1, -(-len(cells) // 64)), np.uint64)
-    bit = np.uint64(1) << (rows % 64).astype(np.uint64)
-    places = (cells + (offsets[:-1] + 1).astype(np.intp)) * below.shape[1] + rows[:, None] // 64
-    np.add.at(below.reshape(-1), places.ravel(), np.repeat(bit, cells.shape[1]))
-    return np.bitwise_xor.accumulate(below, out=below)
+    fill_rows_below(np.require(cells, np.int32, ["C", "W"]), np.array(offsets, np.int32), below)
+    return below
 
 
 def pack_rows(flags: Flags) -> Bits:

@@ -54,6 +54,14 @@ def extract_rules(
     Returns
     -------
     RuleSet
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> len(ee.extract_rules(model, max_rules=3))
+    3
+    >>> ee.extract_rules(model).exact
+    True
     """
     _check(model, max_rules, entropy, impact)
     with waiting("Finding the rules") as advance:
@@ -152,6 +160,14 @@ def rule_fidelity(
         ``conditions`` (per rule), ``reduction``, and on the data and on uniformly random points
         the normalised mean deviation (``deviation_data``, ``deviation_uniform``) and the RMSE
         over the model's standard deviation (``rmse_data``, ``rmse_uniform``). See `Deviation`.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> pruned = ee.extract_rules(model, entropy=0.2, impact=0.2)
+    >>> table = ee.rule_fidelity([ee.extract_rules(model), pruned])
+    >>> (table.deviation_data > 0).tolist()
+    [False, True]
     """
     if isinstance(source, Model):
         source = curve_rule_sets(source)

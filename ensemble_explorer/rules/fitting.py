@@ -2,33 +2,41 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import inv, lstsq
 
+from ..analysis.row_sets._kernels import Bits
 from ..model.ensemble import Model
 from ..model.features import Feature, Segments
 from ..model.trees import segment_offsets
 from ..support.numbers import Floats
-from ._kernels import Bits, add_values
+from ._kernels import Flags, add_sums, add_values
 from .boxes import Box, Boxes
 from .paths import count_paths
 from .proposals import Proposer
-from .sampling import fitting_cells
-from .selection import Selection, Targets, shared_rows, steadied
+from .sampling import Rows, fitting_cells
+from .selection import Products, Selection, Targets, shared_among, steadied
 from .thresholds import own_rules, rule_features
 
 MAX_FITTED = 1_000
 
 _FEWEST_POINTS, _MOST_POINTS = 32_768, 131_072
+_FEWEST_FOR_LONG = 98_304  # On fewer, a long list follows the sample more than the model.
 _LABELLING_STEPS = 120_000_000
 _MOST_VALUES = 24_000_000
 _POINTS_PER_ROUND = 20_480
 _MOST_OUTPUTS = 6
 _STEPS, _CYCLES = 10, 6
+_OVERSHOOT, _CUTS = 1.25, 3
 # Past this length a round costs the cube of it and gains little, so there are fewer.
 _LONG_LIST = 250
-_RULES_VARIED, _CANDIDATES_KEPT = 160, 400
+_RULES_VARIED, _OWN_AT_ONCE, _CANDIDATES_KEPT = 160, 250, 400
+# Of a longer list than the first, a round may replace only the rules that it varies, and so many
+# of the weakest beside those that it must cut.
+_MOST_FREE, _WEAKEST_FREE = 320, 60
 # A condition must remove this share of the squared error that one of the weaker rules does.
 # Short lists are for reading, so theirs must do more.
 _CONDITION_PRICE, _SHORT_LIST_PRICE = 0.03, 0.1
@@ -53,20 +61,35 @@ class _Round(NamedTuple):
     keep: int
 
 
+class _Fit(NamedTuple):
+    """The best ``values`` of the constant and some rules, whose rows are ``inside``.
+
+    ``losses`` is the squared error that each rule removes, and ``worth`` that of a weak one.
+    """
+
+    inside: Bits
+    shared: Floats
+    values: Floats
+    errors: Floats
+    losses: Floats
+    worth: float
+
+
 def fit_rules(
     model: Model, count: int, report: Callable[[float], None]
 ) -> tuple[tuple[Feature, ...], Boxes, Floats, Floats]:
     """The rules' own features, their boxes, their values (rules, outputs), and the base value."""
-    sample = model.derived("rule sample", lambda: _labelled_sample(model, report))
+    fewest = _FEWEST_FOR_LONG if count > _MOST_FREE else _FEWEST_POINTS
+    sample = model.derived(("rule sample", fewest), lambda: _labelled_sample(model, fewest, report))
     tested = [sample.features[index] for index in sample.columns]
     proposer = Proposer(tested, sample.importance, sample.own_rules)
     targets = _comparable(model, sample.margins)
     rules = _search(proposer, sample.cells, targets, count, report)
 
     inside = proposer.rows_inside([(), *rules])  # The last rounds looked at every point.
-    shared = shared_rows(inside, inside)
-    sums = [np.unpackbits(r.view(np.uint8), bitorder="little") @ sample.margins for r in inside]
-    values = np.linalg.lstsq(shared, np.array(sums))[0]
+    shared, sums = shared_among(inside), np.zeros((len(inside), sample.margins.shape[1]))
+    add_sums(inside, np.ascontiguousarray(sample.margins), sums)
+    values = lstsq(shared, sums, cond=1e-15 * len(shared), lapack_driver="gelsy")[0]
     share = shared[0, 1:] / shared[0, 0]
     sizes = ((values[1:] / _scales(model, sample.margins)) ** 2).sum(axis=1)
     order = np.argsort(-sizes * share * (1 - share))
@@ -75,11 +98,11 @@ def fit_rules(
     return sample.features, Boxes.from_masks(boxes, offsets), values[1:][order], values[0]
 
 
-def _labelled_sample(model: Model, report: Callable[[float], None]) -> _Sample:
+def _labelled_sample(model: Model, fewest: int, report: Callable[[float], None]) -> _Sample:
     features, importance = rule_features(model)
     columns, rng = np.flatnonzero(importance).tolist(), np.random.default_rng(0)
     steps = model.n_trees * math.log2(1 + count_paths(model) / model.n_trees)
-    count = min(max(_LABELLING_STEPS / steps, _FEWEST_POINTS), _MOST_POINTS)
+    count = min(max(_LABELLING_STEPS / steps, fewest), _MOST_POINTS)
     count = 512 * max(int(min(count, _MOST_VALUES / len(features)) / 512), 8)
     fine, cells = fitting_cells(model, features, columns, count, rng, report)
     margins = np.empty((count, len(model.outputs)))
@@ -138,13 +161,28 @@ def _plan(count: int, n_points: int) -> Iterator[_Round]:
         yield _Round(0 if step else n_points, count + 4, count)
 
 
+def _long_plan(count: int, n_points: int) -> Iterator[_Round]:
+    """Grow past the length, on other points each time; then cut back in steps, on every point."""
+    for step in range(1, _STEPS + 1):
+        size = round(count * _OVERSHOOT * step / _STEPS)
+        yield _Round(max(_POINTS_PER_ROUND, 48 * size), size, size)
+    for keep in np.linspace(size, count, _CUTS + 1)[1:].round().astype(int).tolist():
+        yield _Round(n_points, size + count // 25, keep)
+        size = keep
+
+
 def _search(
     proposer: Proposer, cells: Segments, scaled: Floats, count: int, report: Callable[[float], None]
 ) -> list[Box]:
-    rng, plan, start = np.random.default_rng(0), list(_plan(count, len(cells))), 0
+    rng, plan, start = (
+        np.random.default_rng(0),
+        list((_long_plan if count > _MOST_FREE else _plan)(count, len(cells))),
+        0,
+    )
     share = np.interp(count, [25, 100], [_SHORT_LIST_PRICE, _CONDITION_PRICE])
     rules: list[Box] = []
     dropped: list[Box] = []
+    last_varied: dict[Box, int] = {}
     for done, (points, most, keep) in enumerate(plan):
         report(0.2 + 0.8 * done / (len(plan) + 6))
         if points:
@@ -152,37 +190,71 @@ def _search(
             start += points
             proposer.look_at(cells[rows])
             targets = Targets(scaled[rows])
-        values, errors, worth = _least_squares(proposer.rows_inside([(), *rules]), targets)
+        fit = _least_squares(proposer.rows_inside([(), *rules]), targets)
         # One mix of the outputs at a time suggests candidates, which all of them then judge.
-        mix = errors.T @ errors @ rng.normal(size=errors.shape[1])
+        mix = fit.errors.T @ fit.errors @ rng.normal(size=scaled.shape[1])
         mix /= np.linalg.norm(mix) or 1
-        varied = rng.permutation(len(rules))[: min(max(count, 100), _RULES_VARIED)]
-        proposed = proposer.propose([rules[i] for i in varied], values[varied] @ mix, errors @ mix)
-        pool = list(dict.fromkeys([(), *rules, *dropped, *proposed]))
-        prices = proposer.prices(pool) * share * worth
-        slots = max(most, len(rules)) + 1
-        selection = Selection(proposer.rows_inside(pool), len(rules) + 1, slots, prices, targets)
-        selection.narrow(_CANDIDATES_KEPT + min(count, _LONG_LIST))
-        selection.shrink(len(rules))
+        varied = _varied(rules, last_varied, done, count, rng)
+        proposed = proposer.propose(
+            [rules[i] for i in varied],
+            fit.values[varied + 1] @ mix,
+            fit.errors @ mix,
+            max(_OWN_AT_ONCE, count),
+        )
+        is_free = np.full(len(rules), len(rules) <= _MOST_FREE)
+        is_free[varied] = True
+        is_free[fit.losses.argsort()[: _WEAKEST_FREE + max(len(rules) - keep, 0)]] = True
+        free, settled = ([*compress(rules, flags)] for flags in (is_free, ~is_free))
+        pool = list(dict.fromkeys([*settled, (), *free, *dropped, *proposed]))[len(settled) :]
+        prices = proposer.prices(pool) * share * fit.worth
+
+        products = _products(proposer, pool, fit, is_free, targets)
+        trial = Selection(products, len(free) + 1, len(free) + 1, prices)
+        kept = trial.promising(_CANDIDATES_KEPT + min(count, _LONG_LIST))
+        pool = [pool[number] for number in kept]
+        products = products.among(kept, proposer.rows_inside(pool))
+        slots = max(most, len(rules)) - len(settled) + 1
+        selection = Selection(products, len(free) + 1, slots, prices[kept])
+        selection.shrink(len(free))
         selection.swap()
-        selection.grow(most)
+        selection.grow(most - len(settled))
         selection.swap()
-        selection.shrink(keep)
+        selection.shrink(keep - len(settled))
         selection.swap()
-        before, rules = rules, [pool[number] for number in selection.rules()]
-        dropped = sorted(set(before) - set(rules)) + dropped[:200]
+        rules = settled + [pool[number] for number in selection.rules()]
+        dropped = sorted(set(free) - set(rules)) + dropped[:200]
     return rules
 
 
-def _least_squares(inside: Bits, targets: Targets) -> tuple[Floats, Floats, float]:
-    """The rules' best values, the errors left, and the squared error that a weak rule removes.
+def _varied(
+    rules: list[Box], last_varied: dict[Box, int], now: int, count: int, rng: np.random.Generator
+) -> Rows:
+    """The rules to suggest variants of: any, or of a long list those that have waited longest."""
+    order = rng.permutation(len(rules))
+    if len(rules) > _MOST_FREE:
+        order = order[np.argsort([last_varied.get(rules[i], -1) for i in order], kind="stable")]
+    varied = order[: min(max(count, 100), _RULES_VARIED)]
+    last_varied |= {rules[i]: now for i in varied}
+    return varied
 
-    The first row of ``inside`` is the constant.
-    """
-    inverse = np.linalg.inv(steadied(shared_rows(inside, inside)))
+
+def _products(
+    proposer: Proposer, pool: list[Box], fit: _Fit, is_free: Flags, targets: Targets
+) -> Products:
+    settled = np.flatnonzero(~is_free) + 1
+    rules = fit.inside[np.concatenate([settled, [0], np.flatnonzero(is_free) + 1])]
+    theirs = fit.shared[np.ix_(settled, settled)]
+    return Products.against(
+        rules, theirs, lambda part: proposer.rows_inside(pool[part]), len(pool), targets
+    )
+
+
+def _least_squares(inside: Bits, targets: Targets) -> _Fit:
+    shared = shared_among(inside)
+    inverse = inv(steadied(shared), assume_a="pos")
     values = inverse @ targets.sums(inside).T
     errors = targets.values.copy()
     add_values(inside, -values, errors)
     losses = ((values**2).sum(axis=1) / inverse.diagonal())[1:]
     worth = min(np.quantile(losses, 0.2), (errors**2).sum() / len(losses)) if len(losses) else 0
-    return values[1:], errors, float(worth)
+    return _Fit(inside, shared, values, errors, losses, float(worth))

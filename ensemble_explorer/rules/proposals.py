@@ -5,17 +5,18 @@ from functools import reduce
 
 import numpy as np
 
+from ..analysis.row_sets._kernels import Bits
 from ..model.features import Feature, Segments
 from ..model.trees import segment_offsets
 from ..support.numbers import Floats
-from ._kernels import Bits, best_cover, best_splits, tally
+from ._kernels import best_cover, best_splits, tally
 from .boxes import Box, Boxes, Condition, mask_edges, possible_mask, rows_below, to_flags, to_mask
+from .parts import in_parts
 from .thresholds import cut_digits
 
 _MOST_CONDITIONS = 4
 _FEATURES_AT_ONCE = 12
 _SPLITS_PER_BOX = 2
-_OWN_AT_ONCE = 250
 _ALWAYS: Box = ()
 # What reading costs, relative to one condition.
 _DIGIT_PRICE = 0.15
@@ -58,9 +59,11 @@ class Proposer:
     def _bounds(self, index: int, mask: int) -> list[int]:
         return [edge for edge in mask_edges(mask) if 0 < edge < self._features[index].n_values]
 
-    def propose(self, rules: Sequence[Box], values: Floats, errors: Floats) -> Iterator[Box]:
-        """Variants of ``rules``, which have ``values`` and leave ``errors`` on the sample."""
-        for number in self._rng.permutation(len(self._own))[:_OWN_AT_ONCE]:
+    def propose(
+        self, rules: Sequence[Box], values: Floats, errors: Floats, n_own: int
+    ) -> Iterator[Box]:
+        """Some of the model's own rules, and variants of ``rules``, which leave ``errors``."""
+        for number in self._rng.permutation(len(self._own))[:n_own]:
             yield self._own[number]
         shorter = [(rule, c, tuple(x for x in rule if x != c)) for rule in rules for c in rule]
         boxes = list(dict.fromkeys([(), *rules, *(parent for *_, parent in shorter)]))
@@ -70,7 +73,8 @@ class Proposer:
         offsets = segment_offsets(features)
         totals = np.zeros((len(boxes), offsets[-1], 2))
         segments = np.ascontiguousarray(self._cells[:, columns] + offsets[:-1]).view(np.uint32)
-        tally(self.rows_inside(boxes), segments, errors, totals.view(np.complex128)[..., 0])
+        inside, pairs = self.rows_inside(boxes), totals.view(np.complex128)[..., 0]
+        in_parts(lambda part: tally(inside[part], segments, errors, pairs[part]), *inside.shape)
         spans = {index: slice(*offsets[i : i + 2]) for i, index in enumerate(columns)}
 
         value_of = dict(zip(rules, values.tolist(), strict=True))

@@ -45,6 +45,15 @@ class RuleSet:
         Whether the rules equal the model everywhere.
     settings : dict
         The options of `extract_rules` that gave them.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> rules = ee.extract_rules(model)
+    >>> bool(abs(rules.predict(model.data) - model.predict(model.data)).max() < 1e-9)
+    True
+    >>> list(rules.to_frame())
+    ['rule', 'conditions', 'value', 'coverage']
     """
 
     model: Model
@@ -259,8 +268,10 @@ class RuleSet:
             ]
         return described | {"missing": runs[-1][1] == feature.n_segments}
 
-    def to_html(self, output: Hashable | None = None, *, limit: int = 20) -> str:
-        """The summary and a table of the first rules, with every name escaped."""
+    def to_html(
+        self, output: Hashable | None = None, *, limit: int = 20, summary: str | None = None
+    ) -> str:
+        """The summary, or other text, and a table of the first rules, with all text escaped."""
         outputs = self._outputs(output)
         rules, header, lines = self._listed(outputs, limit), ["If"], []
         for rule, conditions in zip(rules, self._conditions(rules), strict=True):
@@ -271,7 +282,7 @@ class RuleSet:
             lines.append([conditions, *(text for _, text in cells)])
         more = np.count_nonzero(self.values[:, outputs].any(axis=1)) - len(rules)
         return notebook_html(
-            h("p", self.summary(output)),
+            h("p", self.summary(output) if summary is None else summary),
             text_table(header, lines),
             bool(more) and h("p", h("small", f"And {more:,} more.")),
         )

@@ -1,10 +1,16 @@
 """Choosing among candidate rules by their exact effect on a least-squares fit."""
 
-import numpy as np
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from ..analysis.row_sets._kernels import Bits
 from ..support.numbers import Floats
-from ._kernels import Bits, best_swaps, count_shared, subtract_outer
+from ._kernels import best_swaps, count_shared, subtract_outer
 from .boxes import pack_rows
+from .parts import in_parts
 
 _PLANES = 14
 # An error below this share of the variance is only the rounding of the targets.
@@ -18,6 +24,18 @@ def shared_rows(first: Bits, second: Bits) -> Floats:
     """How many rows each of the first sets shares with each of the second."""
     counts = np.empty((len(first), len(second)))
     count_shared(first, second, counts)
+    return counts
+
+
+def shared_among(sets: Bits) -> Floats:
+    """``shared_rows(sets, sets)``, counting most pairs only once."""
+    counts = np.empty((len(sets), len(sets)))
+
+    def count(part: slice) -> None:
+        counts[part, part.start :] = shared_rows(sets[part], sets[part.start :])
+        counts[part.start :, part] = counts[part, part.start :].T
+
+    in_parts(count, *sets.shape)
     return counts
 
 
@@ -46,13 +64,76 @@ class Targets:
         return self._step * 2.0 ** np.arange(_PLANES) @ counts
 
 
+class Products(NamedTuple):
+    """The inner products that least squares needs, with each candidate as a flag per row.
+
+    What some **settled** rules can explain is taken out of every candidate. A fit to these
+    products is then the fit in which those rules stay, with their values refitted too.
+
+    Attributes
+    ----------
+    shared : (leading candidates, candidates)
+    sizes : (candidates,)
+        Each one's product with itself.
+    sums : (outputs, candidates)
+        Each one's product with the targets.
+    along : (candidates, settled rules)
+        The part taken out, in an orthonormal basis.
+    rows : int
+    """
+
+    shared: Floats
+    sizes: Floats
+    sums: Floats
+    along: Floats
+    rows: int
+
+    @classmethod
+    def against(
+        cls,
+        rules: Bits,
+        settled: Floats,
+        candidates: Callable[[slice], Bits],
+        count: int,
+        targets: Targets,
+    ) -> Self:
+        """Enough to judge ``count`` candidates, of which the unsettled ``rules`` are the first.
+
+        The settled ones lead in ``rules``, and share the rows ``settled``. The constant is next.
+        """
+        n_settled = len(settled)
+        counts, sums = np.empty((count, len(rules))), np.empty((targets.values.shape[1], count))
+
+        def measure(part: slice) -> None:
+            count_shared(inside := candidates(part), rules, counts[part])
+            sums[:, part] = targets.sums(inside)
+
+        in_parts(measure, count, rules.shape[1])
+        along, shared = counts[:, :n_settled], counts[:, n_settled:].T.copy()
+        sizes = shared[0].copy()
+        if n_settled:
+            factor = cholesky(steadied(settled), lower=True)
+            along = solve_triangular(factor, along.T, lower=True, check_finite=False).T
+            theirs = solve_triangular(factor, targets.sums(rules[:n_settled]).T, lower=True)
+            shared -= along[: len(shared)] @ along.T
+            sizes -= np.einsum("ij,ij->i", along, along)
+            sums -= (along @ theirs).T
+        return cls(shared, sizes, sums, along, len(targets.values))
+
+    def among(self, kept: list[int], inside: Bits) -> Products:
+        """Every product among some of the candidates, whose rows are ``inside``."""
+        along = self.along[kept]
+        shared = shared_among(inside) - along @ along.T
+        return Products(shared, self.sizes[kept], self.sums[:, kept], along, self.rows)
+
+
 class Selection:
     """The least-squares fit of some candidates, updated exactly as they come and go.
 
     Parameters
     ----------
-    inside : (candidates, words)
-        Each candidate's rows. The first holds every row, and is always chosen.
+    products : Products
+        The first candidate holds every row, and is always chosen. Only leading ones can be added.
     n_chosen : int
         The first so many candidates are chosen at the start.
     slots : int
@@ -61,25 +142,22 @@ class Selection:
         The squared error that each is taken to cost its reader.
     """
 
-    def __init__(
-        self, inside: Bits, n_chosen: int, slots: int, prices: Floats, targets: Targets
-    ) -> None:
-        self._inside, self._prices, self._numbers = inside, prices, np.arange(len(inside))
-        self._negligible = _NEGLIGIBLE * len(targets.values)
+    def __init__(self, products: Products, n_chosen: int, slots: int, prices: Floats) -> None:
+        self._all_shared, sizes, sums, _, rows = products
+        self._prices, self._negligible = prices, _NEGLIGIBLE * rows
         self._chosen = np.full(slots, -1)  # The candidate in each slot.
         self._chosen[:n_chosen] = np.arange(n_chosen)
-        self._shared = np.zeros((slots, len(inside)))
-        count_shared(inside[:n_chosen], inside, self._shared[:n_chosen])
+        self._shared = np.zeros((slots, len(prices)))
+        self._shared[:n_chosen] = products.shared[:n_chosen]
         self._inverse = np.zeros((slots, slots))
         self._inverse[:n_chosen, :n_chosen] = np.linalg.inv(
             steadied(self._shared[:n_chosen, :n_chosen])
         )
-        sums = targets.sums(inside)
         self._values = sums[:, :n_chosen] @ self._inverse[:n_chosen]
         # Each candidate regressed on the chosen ones: the slopes, the squared length of what
         # they leave unexplained, and that part's product with the errors.
         self._slopes = self._inverse @ self._shared
-        self._novelty = self._shared[0] - np.einsum("ij,ij->j", self._slopes, self._shared)
+        self._novelty = sizes - np.einsum("ij,ij->j", self._slopes, self._shared)
         self._pull = sums - self._values @ self._shared
 
     def __len__(self) -> int:
@@ -88,19 +166,15 @@ class Selection:
 
     def rules(self) -> list[int]:
         """The chosen candidates, without the constant."""
-        return self._numbers[self._chosen[self._chosen > 0]].tolist()
+        return self._chosen[self._chosen > 0].tolist()
 
-    def narrow(self, count: int) -> None:
-        """Before any change, forget all but the most promising of the other candidates."""
+    def promising(self, count: int) -> list[int]:
+        """Before any change: the chosen candidates, and the others that would gain most."""
         if not len(self):
-            return
+            return list(range(len(self._prices)))
         gains = self._swap_gains()
         gains[: len(self) + 1] = np.inf
-        kept = np.sort(np.argsort(-gains)[: len(self) + 1 + count])
-        self._numbers, self._inside = self._numbers[kept], self._inside[kept]
-        self._prices, self._novelty = self._prices[kept], self._novelty[kept]
-        self._shared, self._slopes = self._shared.take(kept, 1), self._slopes.take(kept, 1)
-        self._pull = self._pull.take(kept, 1)
+        return np.sort(np.argsort(-gains)[: len(self) + 1 + count]).tolist()
 
     def grow(self, size: int) -> None:
         """Add the candidates that gain most for their price, up to ``size`` rules."""
@@ -166,9 +240,7 @@ class Selection:
     def _add(self, candidate: int) -> None:
         slot, novelty = int(self._chosen.argmin()), self._novelty[candidate]
         slopes, pull = self._slopes[:, candidate].copy(), self._pull[:, candidate].copy()
-        count_shared(
-            self._inside[candidate : candidate + 1], self._inside, self._shared[slot, None]
-        )
+        self._shared[slot] = self._all_shared[candidate]
         unexplained = self._shared[slot] - slopes @ self._shared
         slopes[slot] = -1
         subtract_outer(self._slopes, slopes / novelty, unexplained)

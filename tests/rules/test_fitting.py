@@ -11,7 +11,7 @@ import ensemble_explorer as ee
 from ensemble_explorer.rules import fitting
 from ensemble_explorer.rules.boxes import pack_rows
 from ensemble_explorer.rules.sampling import split_rows
-from ensemble_explorer.rules.selection import Selection, Targets
+from ensemble_explorer.rules.selection import Products, Selection, Targets
 from tests.random_models import every_point, random_model
 from tests.rules.test_paths import MODELS
 
@@ -31,7 +31,9 @@ def test_no_single_swap_improves_a_selection():
     flags = rng.random((30, 256)) < 0.4
     flags[0], flags[7], flags[8] = True, flags[1], ~flags[2]
     targets = Targets(flags.T @ rng.normal(size=(30, 2)))
-    selection = Selection(pack_rows(flags), 4, 9, np.full(30, 1e-6), targets)
+    inside = pack_rows(flags)
+    products = Products.against(inside[:4], np.empty((0, 0)), inside.__getitem__, 30, targets)
+    selection = Selection(products.among([*range(30)], inside), 4, 9, np.full(30, 1e-6))
     selection.grow(8)
     selection.shrink(5)
     selection.swap()
@@ -44,6 +46,18 @@ def test_no_single_swap_improves_a_selection():
     assert len(chosen) == 5
     swaps = ([*set(chosen) - {old}, new] for old in chosen for new in range(1, 30))
     assert error(chosen) <= min(map(error, swaps)) + 1e-3
+
+
+def test_a_long_list_is_as_close_as_when_every_rule_may_be_replaced(monkeypatch):
+    model, twin = (random_model(0, trees=30, depth=4) for _ in range(2))
+    points = every_point(model)
+    usual = ee.extract_rules(model, max_rules=60)
+    settings = {"_MOST_FREE": 20, "_RULES_VARIED": 20, "_WEAKEST_FREE": 5, "_FEWEST_FOR_LONG": 4096}
+    for name, value in settings.items():
+        monkeypatch.setattr(fitting, name, value)
+    long = ee.extract_rules(twin, max_rules=60)
+    assert len(long) == 60
+    assert squared_error(long, points) < 1.3 * squared_error(usual, points)
 
 
 def test_planted_rules_are_recovered_from_a_forest():
