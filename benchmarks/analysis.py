@@ -1,12 +1,18 @@
-"""Dependence, contributions and realism beside their peers, all on one thread.
+"""Dependence, contributions and realism beside their peers.
 
-``python -m benchmarks.analysis [BEER_TABLE]``; the realism table needs the beer table's path.
+    python -m benchmarks.analysis [BEER_TABLE]
+    python -m benchmarks.analysis --quick [--against CHECKOUT] [--rows 10000]
+
+The realism table needs the beer table's path. ``--quick`` times only contributions, and partial
+dependence on the large model of `interfaces` with every core, beside another checkout's. Both
+average over the first ``--rows`` of its 50,000, so that the slower takes seconds, not a minute.
 """
 
-import sys
+import argparse
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -18,11 +24,21 @@ from sklearn.inspection import partial_dependence
 import ensemble_explorer as ee
 from ensemble_explorer.analysis.local import segment_margins
 
-from . import suite, tables
+from . import checkouts, suite, tables
 
 AVERAGED_ROWS = 1_000
 SHAP_ROWS = 100  # shap samples any larger background down to this.
 SPLITS = 20
+EACH_TABLE = ["concrete-100x6", "diamonds-100x6", "credit-100x6", "ames-100x6"]
+
+_LARGE_PARTIAL = """
+model = ee.load(sys.argv[1])
+rows = pd.read_csv(sys.argv[2], nrows=int(sys.argv[3]))
+ee.partial_dependence(model, rows[:1000])  # Compiling is not timed.
+start = time.perf_counter()
+table = ee.partial_dependence(model, rows)
+print(json.dumps([time.perf_counter() - start, table.prediction.tolist()]))
+"""
 
 
 def seconds(call: Callable[[], Any], budget: float = 0.25) -> float:
@@ -103,7 +119,7 @@ def learning(name: str) -> list[str]:
         name,
         f"{realism.accepts_rows(unseen).mean():.1%}",
         f"{1 - realism.accepts_rows(shuffled(unseen, 0)).mean():.1%}",
-        f"{seconds(lambda: ee.realism_of(replace(model))) * 1e3:.0f}",
+        f"{seconds(lambda: ee.realism_of(model.with_data(model.data))) * 1e3:.0f}",
         f"{seconds(lambda: realism.segment_mask(point)) * 1e3:.2f}",
     ]
 
@@ -133,8 +149,39 @@ def beer(path: str) -> list[str]:
     return [*shares, f"{possible(pd.DataFrame(extremes)).sum()} of {len(extremes)}"]
 
 
+def compare_contributions() -> None:
+    print_table(
+        f"Contributions of one point against {SHAP_ROWS} rows, in ms (target: 2× shap)",
+        ["Model", "Largest difference / largest value", "shap, interventional", "contributions"],
+        map(contributions, EACH_TABLE),
+    )
+
+
+def compare_large_partial(against: Path | None, rows: int) -> None:
+    from .interfaces import Case
+
+    with TemporaryDirectory() as scratch:
+        case = Case("large", Path(scratch))
+    print(f"\nPartial dependence on the large model, over {rows:,} rows")
+    tables.header("Checkout", "Seconds", "Times ours (target 10)", "Largest difference")
+    ours = None
+    for folder in filter(None, [checkouts.HERE, against]):
+        spent, found = checkouts.run(folder, _LARGE_PARTIAL, case.source, case.table, rows)
+        ours = ours or (spent, np.array(found))
+        difference = np.abs(found - ours[1]).max()
+        tables.row(folder.name, f"{spent:.2f}", f"{spent / ours[0]:.1f}", f"{difference:.0e}")
+
+
 def main() -> None:
-    each_table = ["concrete-100x6", "diamonds-100x6", "credit-100x6", "ames-100x6"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("beer", nargs="?", help="the São Paulo beer consumption table")
+    parser.add_argument("--rows", type=int, default=10_000, help="of the large model's 50,000")
+    checkouts.add_options(parser)
+    args = parser.parse_args()
+    compare_contributions()
+    compare_large_partial(args.against, args.rows)
+    if args.quick:
+        return
     print_table(
         "Local dependence of all features, in ms, against XGBoost on a ready array",
         ["Model", "Segments", "XGBoost", "local_dependence", "Kernel"],
@@ -143,23 +190,18 @@ def main() -> None:
     print_table(
         f"Partial dependence of all features over {AVERAGED_ROWS:,} rows, in ms",
         ["Model", "scikit-learn, brute", "partial_dependence"],
-        map(partial, each_table),
-    )
-    print_table(
-        f"Contributions of one point against {SHAP_ROWS} rows, in ms",
-        ["Model", "Largest difference / largest value", "shap, interventional", "contributions"],
-        map(contributions, each_table),
+        map(partial, EACH_TABLE),
     )
     print_table(
         "Realism, learned on 80% of the rows",
         ["Model", "Unseen rows passed", "Shuffled rows flagged", "Learning, ms", "Per drag, ms"],
-        map(learning, each_table),
+        map(learning, EACH_TABLE),
     )
-    for path in sys.argv[1:]:
+    if args.beer:
         print_table(
             f"Realism on the beer table: the mean (and worst) of {SPLITS} splits of 80 to 20",
             ["Unseen days passed", "Impossible days flagged", "Realistic extremes possible"],
-            [beer(path)],
+            [beer(args.beer)],
         )
 
 

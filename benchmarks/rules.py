@@ -1,11 +1,14 @@
 """How closely 100 rules follow a model, beside the paper's method and peers.
 
     python -m benchmarks.rules [--beer Consumo_cerveja.csv] [--peers]
+    python -m benchmarks.rules --quick [--against CHECKOUT] [--table diamonds]
 
 Cells are the RMSE over the model's standard deviation, on unseen rows / uniform points, as the
 median over 80/20 splits with seeds 0 to 4. Peers learn from the same mix of real, disturbed and
-uniform points as we do. imodels' are slow, so they run only with ``--peers``, on seed 0;
-imodels 3.0 cannot be imported beside scikit-learn 1.10.
+uniform points as we do. imodels' are slow, so they run only with ``--peers``, on seed 0.
+
+``--quick`` gives only the time and error of 25, 100 and 1,000 rules on one table's first split,
+beside another checkout's.
 """
 
 import argparse
@@ -14,6 +17,8 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +32,7 @@ import ensemble_explorer as ee
 from ensemble_explorer.rules.paths import count_paths
 from ensemble_explorer.rules.sampling import fitting_cells, uniform_column
 
-from . import suite
+from . import checkouts, suite
 from .tables import header, row
 
 RULES = 100
@@ -40,10 +45,25 @@ GRADES = {
 }
 
 
+_SIZES = """
+seen, unseen, uniform = pd.read_pickle(sys.argv[2])
+ee.extract_rules(ee.demo(), max_rules=3)  # Compiling is not timed.
+found = []
+for count in 25, 100, 1000:
+    model, start = ee.load(sys.argv[1], seen), time.perf_counter()
+    rules = ee.extract_rules(model, max_rules=count)
+    spent = time.perf_counter() - start
+    errors = [ee.rule_fidelity(rules, rows).rmse_data[0] for rows in (unseen, uniform)]
+    found.append([count, spent, *errors, rules.boxes.lengths.mean()])
+print(json.dumps(found))
+"""
+
+
 class Case(NamedTuple):
     model: ee.Model
     unseen: pd.DataFrame
     uniform: pd.DataFrame
+    booster: xgboost.Booster
 
 
 class Fit(NamedTuple):
@@ -72,7 +92,7 @@ def case(table: tuple[pd.DataFrame, pd.Series], trees: int, depth: int, seed: in
     )
     model, rng = ee.load(booster, seen), np.random.default_rng(100 + seed)
     uniform = pd.DataFrame({f.name: uniform_column(f, 10_000, rng) for f in model.features})
-    return Case(model, unseen, uniform)
+    return Case(model, unseen, uniform, booster)
 
 
 def error(fit: Fit, model: ee.Model, rows: pd.DataFrame) -> float:
@@ -212,19 +232,47 @@ def lossless() -> None:
     )
 
 
+def sizes(name: str, case: Case, against: Path | None) -> None:
+    header(f"{name}: checkout", "Rules", "Seconds", "Times ours", "Error", "Conditions")
+    with TemporaryDirectory() as scratch:
+        files = Path(scratch, "model.ubj"), Path(scratch, "rows.pickle")
+        case.booster.save_model(files[0])
+        pd.to_pickle((case.model.data, case.unseen, case.uniform), files[1])
+        ours: dict[int, float] = {}
+        for folder in filter(None, [checkouts.HERE, against]):
+            for count, spent, unseen, uniform, length in checkouts.run(folder, _SIZES, *files):
+                times = f"{spent:.1f}", f"{spent / ours.setdefault(count, spent):.1f}"
+                row(folder.name, count, *times, f"{unseen:.4f} / {uniform:.4f}", f"{length:.1f}")
+
+
+def has_imodels() -> bool:
+    try:
+        import imodels  # noqa: F401
+    except ImportError as error:
+        print(f"FIGS and RuleFit are left out, since imodels cannot be imported: {error}")
+        return False
+    return True
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--beer", metavar="CSV", help="the São Paulo beer consumption table")
     parser.add_argument("--peers", action="store_true", help="also run imodels' FIGS and RuleFit")
+    parser.add_argument("--table", choices=["concrete", "diamonds"], default="diamonds")
+    checkouts.add_options(parser)
     args = parser.parse_args()
     warnings.filterwarnings("ignore", module="imodels|sklearn")
     tables = {"beer": (beer(args.beer), 120, 3)} if args.beer else {}
     tables |= {"concrete": (suite.table("concrete"), 200, 4), "diamonds": (diamonds(), 300, 6)}
+    sizes(args.table, case(*tables[args.table], seed=0), args.against)
+    if args.quick:
+        return
+    peers = args.peers and has_imodels()
     ee.extract_rules(ee.demo(), max_rules=3)  # Compiling is not timed.
 
     header("Table", "Method", "Error", "Times ours", "Rules", "Conditions", "Seconds")
     for name, recipe in tables.items():
-        compare(name, [case(*recipe, seed) for seed in SEEDS], args.peers)
+        compare(name, [case(*recipe, seed) for seed in SEEDS], peers)
     if args.beer:
         papers_figure(case(*tables["beer"], seed=0))
     lossless()
