@@ -61,7 +61,8 @@ def in_brief(advice: Advice) -> list[Any]:
     words = told(found)
     changes = ", ".join(f"{row.title} to {row.after}" for row in words.rows)
     changes = counted(len(words.rows), "change") if len(words.rows) > _FEW_CHANGES else changes
-    care = bool(words.cautions) and badge(Verdict("Treat with care", "warn"))
+    is_doubtful = found.point and (found.realistic is False or found.beyond_outcomes)
+    care = bool(is_doubtful) and badge(Verdict("Treat with care", "warn"))
     listed = changes and h("p.small.muted", changes)
     return [figures(words, with_now=False), listed, badge(words.verdict), care]
 

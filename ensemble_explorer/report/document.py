@@ -90,6 +90,7 @@ def _heading(model: Model, title: str) -> Node:
         source += f" and on {counted(len(model.data), 'row')} of real data"
     return h(
         "header",
+        h("p.kind", "Advice report"),
         h("h1", title),
         h("p.muted", f"{today.day} {today:%B %Y} · {source}"),
         bool(model.notes) and h("p.muted.small", " ".join(model.notes)),
@@ -111,7 +112,7 @@ def _summary(model: Model, pairs: Sequence[tuple[Case, Column]]) -> Node:
                 *[advice and in_brief(advice)] * is_advised,
             ]
             lines.append(h("tr", (h("td", cell) for cell in cells)))
-    titles = ["Scenario", "Predicted now", *["With the advice"] * is_advised]
+    titles = ["Scenario", "Predicted", *["With the advice"] * is_advised]
     return h("table.summary", h("thead", h("tr", (h("th", t) for t in titles))), h("tbody", lines))
 
 

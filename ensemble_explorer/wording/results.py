@@ -12,7 +12,7 @@ from ..advice.trade_offs import Front
 from ..search.results import SearchResult
 from . import recommendations, searches
 from .phrases import has_room
-from .searches import Verdict, capitalised, objective_text, subject, value_text
+from .searches import Verdict, amount, capitalised, objective_text, subject, value_text
 
 
 class Figure(NamedTuple):
@@ -67,6 +67,9 @@ def told(found: SearchResult) -> Told:
     if found not in _told:
         wording, cautions = wording_of(found), searches.cautions(found)
         figures, stated = _figures(found)
+        if found.cost:
+            figures.append(Figure("The changes cost", amount(found.cost)))
+            stated.append(f"The changes cost {amount(found.cost)}.")
         sentences = [
             one
             for one in wording.sentences(found)

@@ -23,9 +23,12 @@ def sentences(front: Front) -> list[str]:
         return ["The search was stopped before it found a point of the trade-off."]
     names = [subject(front.model, formula) for formula in front.goals]
     first, last = (_values(front, front.values[place]) for place in (0, -1))
-    if len(front) == 1 and front.complete:
+    if len(front) == 1:
         both = f"{names[0]} at {first[0]} and {names[1]} at {first[1]}"
-        return [f"There is nothing to trade: one setting is best in both goals, with {both}."]
+        if front.complete:
+            return [f"There is nothing to trade: one setting is best in both goals, with {both}."]
+        stopped = " before the search was stopped" * (front.status != "optimal")
+        return [f"Only one setting was found{stopped}, with {both}."]
     said = [
         f"As {names[0]} goes from {first[0]} to {last[0]}, "
         f"{names[1]} goes from {first[1]} to {last[1]}."

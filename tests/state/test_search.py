@@ -205,3 +205,11 @@ def test_described_prices_and_tolerances_can_be_changed_and_stay_off_once_remove
     assert prices() == {"x2": (1250, 0)}
     edit["tolerance"](0, "")
     assert not amounts.in_force(state).tolerances
+
+
+def test_a_formula_takes_a_chance_as_the_page_prints_it():
+    plain = random_model(3, link="sigmoid")
+    output = replace(plain.output_info[0], probability=True, label="churn = yes")
+    sentence = Sentence(ee.ExplorerState(replace(plain, output_info=(output,))))
+    sentence.fill({"kind": "min", "formula": "Chance of churn = yes * 900 + x0"})
+    assert sentence.parts()["objective"] == "cost = y0 * 900 + x0"

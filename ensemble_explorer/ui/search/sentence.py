@@ -1,5 +1,6 @@
 """The sentence that the visitor fills in: "Find the lowest cost such that strength is…"."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -7,6 +8,7 @@ import param
 from param.parameters import NoNone
 
 from ...model.constraints import Range
+from ...model.expressions import quote_name
 from ...model.outputs import Output
 from ...model.query import formula_of, split_title
 from ...state.explorer import ExplorerState
@@ -77,9 +79,18 @@ class Sentence(param.Parameterized):
             raise ConstraintError("Say first what a change costs, under More limits and Prices.")
         return {"goal": "min" if low is None else "max", "at_least": low, "at_most": high}
 
+    def _titled_formula(self) -> tuple[str, str]:
+        """The title and the rest. A chance goes by its name, since its title may hold an "="."""
+        model, text = self.state.model, self.formula.strip()
+        for output in sorted(model.output_info, key=lambda one: -len(one.title)):
+            if output.probability:
+                name = quote_name(output.name).replace("\\", r"\\")
+                text = re.sub(rf"(?i)(?<![\w`]){re.escape(output.quantity)}(?!\w)", name, text)
+        return split_title(text, model)
+
     def _formula(self, goal: str) -> str:
         model, usual = self.state.model, _USUAL_TITLES[goal]
-        title, text = split_title(self.formula.strip(), model)
+        title, text = self._titled_formula()
         if not text.strip():
             raise ConstraintError(f"Type a formula for the {usual}, such as {self._example()}.")
         text = read_formula(model, text)
@@ -149,7 +160,7 @@ class Sentence(param.Parameterized):
         return h("b.clip", quantity(self._output), title=self._output.quantity)
 
     def _title(self, goal: str) -> str:
-        return split_title(self.formula, self.state.model)[0] or _USUAL_TITLES[goal]
+        return self._titled_formula()[0] or _USUAL_TITLES[goal]
 
     def _kinds(self) -> Node:
         kinds = {"changes": "the fewest changes", "cheapest": "the cheapest changes"}
