@@ -11,6 +11,8 @@ from ..model.query import Query, split_title
 from ..model.scenarios import Scenario
 from ..plots.trade_offs import FRONT_CSS
 from ..rules.extraction import extract_rules
+from ..rules.ruleset import RuleSet
+from ..rules.wording import amount_text, reading, start_text
 from ..search.options import RunOptions
 from ..search.results import SearchResult
 from ..support.markup import THEME, Node, beside, h, to_html
@@ -67,7 +69,7 @@ def report_text(
         outputs = list(dict.fromkeys(case.output(model) for case in cases))[:_MOST_RULE_LISTS]
         parts = (
             to_html(h("h3", model.output_info[index].quantity)) * (len(model.outputs) > 1)
-            + fitted.to_html(model.outputs[index], limit=rules)
+            + fitted.to_html(model.outputs[index], limit=rules, summary=_how_to_read(fitted, index))
             for index in outputs
         )
         lists = f'<section class="rules"><h2>The main rules</h2>{"".join(parts)}</section>'
@@ -80,6 +82,21 @@ def report_text(
         f"<title>{escape(title)}</title><style>{styles.replace(':host', ':root')}</style></head>"
         f'<body><main class="root">{to_html(h("div", body))}{lists}</main></body></html>\n'
     )
+
+
+def _how_to_read(rules: RuleSet, index: int) -> str:
+    """`RuleSet.summary` without its measures, which a client has no use for."""
+    model, seen = rules.model, rules.fidelity.data or rules.fidelity.uniform
+    off = amount_text(model.output_info[index], seen.mean[index], 2)
+    said = [
+        f"These rules sum the model up. Start from {start_text(model, rules.base, index)}, and "
+        "apply every rule that is true.",
+        *reading(model, [index]),
+        "They give exactly its prediction."
+        if rules.exact
+        else f"They miss its prediction by {off} on average.",
+    ]
+    return " ".join(filter(None, said))
 
 
 def _heading(model: Model, title: str) -> Node:
