@@ -18,7 +18,8 @@ from .experience import times_the_table
 from .families import Family
 from .kinship import Kinship
 from .learning import Sample
-from .opinions import Blend, Deference, Indifference, Judge, Opinion, predictions_of
+from .opinions import Blend, Deference, Indifference, Judge, Opinion, predictions_of, tails
+from .posterior import Moments, Posterior
 from .probing import probe
 from .structure import fit_structure
 
@@ -32,6 +33,7 @@ _MOST_INPUTS, _COMMITTEE_INPUTS = 200, 40
 _WEIGHTS = np.linspace(0, 0.9, 19).tolist()
 _CLEARLY = 1.8
 _MANY_TIMES = 1.5
+_USUAL_BEND = 0.15
 # Twice the log-likelihood that a row must gain when the noise's variance follows the mean.
 _GROWING_NOISE = 0.15
 
@@ -148,17 +150,21 @@ def _blend(
     own = own[tested].clip(-furthest, furthest)
     gaps = committee.left_out[tested] - own
     weight = min(_WEIGHTS, key=lambda weight: test.losses(own + weight * gaps).sum())
+    margins = own + weight * gaps
+    knees = np.quantile(margins, [0.2, 0.8])
     blend = Blend(
         axes=tuple(axes),
         structure=structure,
         committee=committee,
         weight=weight,
+        knees=knees,
+        bends=test.bends(margins, knees),
         common=_common(own),
         discord=float(np.mean(gaps**2)),
         typical=float(np.median(structure.predict(sample.rows.take(slice(500)))[1])) + 1e-12,
         furthest=furthest,
     )
-    return blend, test, own + weight * gaps
+    return blend, test, margins
 
 
 def _common(margins: Floats) -> tuple[float, float]:
@@ -205,6 +211,16 @@ class _Test(NamedTuple):
 
     def losses(self, margins: Floats) -> Floats:
         return self.trust * self.family.deviance(self.outcomes, margins)
+
+    def bends(self, margins: Floats, knees: Floats) -> Floats:
+        """The slopes of the errors in the two tails, by ridge regression."""
+        weights, responses = self.family.linearised(self.outcomes, margins)
+        weights, errors = weights * self.trust, responses - margins
+        noise = weights @ errors**2 / self.trust.sum() if self.family.noisy else 1.0
+        moments = Moments.of(tails(margins, knees), weights, errors, self.trust.sum())
+        return Posterior.given(moments, np.full(2, _USUAL_BEND**2), noise + 1e-12).mean.clip(
+            -0.7, 0.5
+        )
 
     def excess(self, margins: Floats, rivals: Floats) -> float:
         """By how many standard errors some margins do worse than their rivals."""

@@ -8,7 +8,6 @@ import pandas as pd
 
 from ...model.ensemble import Model
 from ...support.numbers import Floats
-from ...training.folds import honest_folds
 from .axes import Indices
 
 _MOST_CORRELATION = 0.8
@@ -24,6 +23,8 @@ class Kinship:
 
     @classmethod
     def of(cls, model: Model, outcomes: Floats, positions: Indices) -> Self:
+        from ...training.folds import honest_folds
+
         folds = honest_folds(model.require_data("This"), model.names, outcomes)
         groups = pd.factorize(folds.group[positions])[0]
         return cls(positions, groups, folds.scheme in ("time", "runs"))

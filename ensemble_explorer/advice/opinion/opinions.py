@@ -35,6 +35,9 @@ class Blend:
     discord : float
         The mean squared difference of the two on rows left out. Were their errors independent,
         the best ``weight`` would leave ``weight * (1 - weight)`` times this as its variance.
+    knees, bends : ndarray of shape (2,)
+        Below the first knee and above the second, the margin's slope is 1 plus a bend. Peaks
+        and plateaus need that, since the fit is equally smooth everywhere.
     common : (float, float)
         The margins one standard deviation below and above the data's mean.
     typical : float
@@ -47,6 +50,8 @@ class Blend:
     structure: Structure
     committee: Committee
     weight: float
+    knees: Floats
+    bends: Floats
     common: tuple[float, float]
     discord: float
     typical: float
@@ -58,6 +63,7 @@ class Blend:
         gaps = self.committee.predict(rows) - margins
         shifts = gaps * (1 - self.weight) * variances / (variances + _EVEN * self.discord + 1e-12)
         margins = margins + self.weight * gaps + shifts
+        margins += tails(margins, self.knees) @ self.bends
         # The posterior takes the parts and their scales as known, which matters most far out.
         variances *= (variances / self.typical).clip(1, 6) ** 0.25
         variances += self.weight * (1 - self.weight) * (self.discord + gaps**2) / 2 + shifts**2
@@ -118,6 +124,11 @@ class Indifference:
 
 
 type Judge = Blend | Deference | Indifference
+
+
+def tails(margins: Floats, knees: Floats) -> Floats:
+    """How far each margin is below the first knee and above the second, shape (rows, 2)."""
+    return (margins[:, None] - knees).clip([-np.inf, 0], [0, np.inf])
 
 
 def tamed(margins: Floats, variances: Floats, furthest: float) -> tuple[Floats, Floats]:

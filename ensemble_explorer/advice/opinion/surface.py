@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
 
 from ...support.numbers import Floats
 from .axes import Indices, Rows
@@ -156,6 +155,8 @@ def fit_surface(
     ``strengths`` say how much each input seems to matter, and ``noise`` is None if it is known
     to be 1. Returns the surface, its variance, and the groups' new variances.
     """
+    from scipy.optimize import minimize
+
     parts = [basis.columns(rows) for basis in bases]
     owners = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
     places, squares = np.hstack(parts), 0.25 * np.sqrt(strengths / strengths.max()).clip(0.05)
