@@ -108,6 +108,8 @@ def headline(found: Recommendation) -> list[str]:
     said = []
     if found.status == "infeasible" and found.reason != "model disagrees":
         who = "data supports" if found.expected else "model finds"
+        if (found.chance or 0) >= 0.5:
+            who = "data and the model agree on"
         said.append(
             f"The {who} no setting within the limits that reaches the target of "
             f"{_wanted(found)}; this one comes closest."
