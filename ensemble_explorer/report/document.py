@@ -1,6 +1,7 @@
 """Putting the report together: first the advice, then how far to trust it, then the detail."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date
 from html import escape
 from typing import Any, Unpack
@@ -198,6 +199,10 @@ def _side_by_side(model: Model, columns: list[Column]) -> Node | None:
 
 
 def _detail(model: Model, case: Case, column: Column, *, is_one: bool, lists_inputs: bool) -> Node:
+    scenario = case.scenario
+    if case.advice and scenario.query.start is not None:  # "Now" means what it does in the advice.
+        scenario = replace(scenario, point=scenario.query.start)
+        column = column_of(model, scenario)
     answers = (advice.found for advice in case.advice if isinstance(advice.found, SearchResult))
     advised = {change.feature: change.after for change in next((a.changes for a in answers), ())}
     pairs = zip(model.features, column.entries, strict=True)
@@ -205,6 +210,6 @@ def _detail(model: Model, case: Case, column: Column, *, is_one: bool, lists_inp
     return h(
         "section.detail",
         h("h2", "What each input does", not is_one and f": {case.scenario.name}"),
-        charts(model, case.scenario, case.output(model), advised),
+        charts(model, scenario, case.output(model), advised),
         lists_inputs and [h("h3", "All inputs, as they are now"), h("ul.values.small", values)],
     )

@@ -25,6 +25,7 @@ from ...report.document import report_text
 from ...search.results import SearchResult
 from ...state.explorer import ExplorerState
 from ...state.jobs import Job
+from ...state.settings import question
 from ...support.errors import DataError
 from ...support.files import csv_text
 from ...support.icons import icon
@@ -255,7 +256,12 @@ class ScenarioView(View):
 
     def _head(self, scenario: Scenario) -> Node:
         name, state = scenario.name, self.state
-        is_current = (scenario.point, scenario.limits) == (state.point, state.constraints)
+        here = state.point, state.constraints, state.question
+        is_current = (
+            scenario.point,
+            scenario.limits,
+            question(state.model, scenario.query),
+        ) == here
         return h(
             ".stack",
             h(

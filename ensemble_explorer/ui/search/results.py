@@ -25,15 +25,15 @@ _BASES = {"data": "Recommended", "model": "The model's best"}
 _VARIETIES = {"fewer": "Fewer changes", "alternatives": "Alternatives"}
 
 
-def card(title: str, *content: Any, stage: Any = "") -> Node:
-    """The card under the search's buttons. It scrolls into view at each new ``stage``."""
+def card(title: str, *content: Any, stage: Any = None) -> Node:
+    """The card under the search's buttons. It scrolls into view at each new ``stage``, if given."""
     close = icon_button("close", "Dismiss the result", on_click=("dismiss",))
     return h(
         "section.sheet.panel.result",
         h(".row", h("h2.grow", title), close, key="title"),
         content,
         aria_label="Result",
-        data_reveal=f"{title} {stage}",
+        data_reveal=stage and f"{title} {stage}",
         key="result",
     )
 
@@ -43,7 +43,7 @@ def result_card(search: SearchState, asked: Query) -> Node:
     model, found = search.explorer.model, search.explorer.result
     title = told(found).question if found and not asked.against else question(model, asked)
     if outdated := search.outdated:
-        return card(title, _outdated(search, outdated), stage=search.running)
+        return card(title, _outdated(search, outdated))
     content: list[Any] = [model.data is not None and _bases(asked)]
     if search.running:
         content += _running(search, asked)

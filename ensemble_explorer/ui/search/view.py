@@ -209,7 +209,9 @@ class SearchPanel(View):
             return None
         # It came with a link or a scenario, or its limits could not be met.
         button = h("button.primary", "Search", on_click=("again",))
-        return card(question(state.model, amounts.in_force(state)), h(".row", button))
+        return card(
+            question(state.model, amounts.in_force(state)), h(".row", button), stage="waiting"
+        )
 
     def _dismiss(self) -> None:
         self.dismissed = _bare(self.state.question)
