@@ -26,11 +26,14 @@ LEVERS = ["international_plan", "voice_mail_plan", "number_customer_service_call
 LEVERS += ["total_day_minutes", "total_day_charge"]
 POLICY = ["total_day_minutes", "total_eve_minutes", "total_intl_minutes"]
 
-# Runs in the release, which has no `free`.
+# Runs in the release, which has no `free`, and must be told which features are whole numbers.
 LOOP = """
 import json, sys, time, ensemble_explorer as ee
-model, rows, free, target = json.load(sys.stdin)
+from dataclasses import replace
+model, kinds, rows, free, target = json.load(sys.stdin)
 model = ee.load(model)
+features = (replace(one, **kind) for one, kind in zip(model.features, kinds))
+model = replace(model, features=tuple(features))
 def advise(row):
     locked = {name: value for name, value in row.items() if name not in free}
     return ee.counterfactual(model, row, ee.Constraints(locked), at_most=target).point
@@ -71,12 +74,13 @@ def unpack_release(folder: Path) -> Path:
 def beside_the_loop(model: ee.Model, release: Path, count: int) -> None:
     header("Rows", "Free", "Rows/s", "0.1.0 loop", "Ratio", "Same point", "As few and as small")
     risky, widths = at_risk(model, count), [feature.width for feature in model.features]
+    kinds = [{"whole": feature.whole, "limits": feature.limits} for feature in model.features]
     for name, rows, free in [
         ("All", customers(count), model.names),
         ("At risk", risky, model.names),
         ("At risk", risky, LEVERS),
     ]:
-        question = [str(suite.model_file(MODEL)), rows.to_dict("records"), free, TARGET]
+        question = [str(suite.model_file(MODEL)), kinds, rows.to_dict("records"), free, TARGET]
         answer = subprocess.run(
             [sys.executable, "-c", LOOP],
             input=json.dumps(question).encode(),
@@ -170,7 +174,7 @@ def on_workers(model: ee.Model, count: int) -> None:
     for workers in 1, 2:
         loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
         with (
-            LocalCluster(workers, threads_per_worker=1, **loopback) as local,
+            LocalCluster(n_workers=workers, threads_per_worker=1, **loopback) as local,
             Client(local) as client,
         ):
             ee.advise_rows(model, rows.head(100), client=client, **asked)

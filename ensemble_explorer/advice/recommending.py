@@ -113,10 +113,15 @@ def advise(model: Model, query: Query, run: Run, *, explain: bool = False) -> Re
     return replace(found, query=query, cohort=laws.cohort, seconds=run.seconds)
 
 
-def prepare(model: Model, query: Query) -> dict[Hashable, Any]:
-    """Do the slow part of a checked query's recommendation; the result can be pickled."""
+def prepare(
+    model: Model, query: Query, tick: Callable[[], None] = lambda: None
+) -> dict[Hashable, Any]:
+    """Do the slow part of a checked query's recommendation; the result can be pickled.
+
+    ``tick`` is called now and then, from any thread, and may raise to stop it.
+    """
     prepared: dict[Hashable, Any] = {}
-    for output, opinion in _opinions(model, query, lambda: None).items():
+    for output, opinion in _opinions(model, query, tick).items():
         prepared["opinion", output] = opinion
         prepared["landmarks", output] = landmarks(model, output, opinion)
         prepared["traced", output] = traced(model, output, opinion)

@@ -7,13 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from ..advice.rows.advising import advise_rows
 from ..advice.rows.files import PARQUET_SUFFIXES, read_rows
 from ..advice.rows.plans import check_budget, worths_in
 from ..advice.rows.policies import best_policy
-from ..advice.rows.stores import open_source
+from ..advice.rows.stores import open_source, whole_table
 from ..data.spreadsheets import check_fits, save_sheets
 from ..model.ensemble import Model
 from ..model.query import Query
@@ -74,7 +72,7 @@ def policy(args: Namespace) -> Reply:
             "A policy raises or lowers the mean prediction; leave out the formula, target, prices "
             "and tolerances."
         )
-    rows = pd.concat(open_source(model, _rows(model, args)).blocks)
+    rows = whole_table(model, _rows(model, args))
     out = _destination(args, len(rows))
     with open_client(args) as client:
         options = _options(model, args, client)

@@ -5,7 +5,7 @@ import pickle
 import threading
 import time
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -50,7 +50,7 @@ class Adviser:
     query: Query
     reaches: list[Reach]
     row_seconds: float | None
-    prepared: Mapping[Hashable, Any]
+    prepared: Mapping[Hashable, Any] = field(default_factory=dict)
     _is_warm: bool = False
 
     def already_there(self, starts: Starts, figures: list[Floats]) -> NDArray[np.bool_]:

@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from ...search.options import Run, running
 from ...search.runtime.runner import check_workers
 from ...search.runtime.workers import WorkLost
 from ...support.errors import ConstraintError
-from ...support.progress import open_bar, waiting
+from ...support.progress import open_bar
 from ..recommending import prepare
 from .advisers import Adviser
 from .blocks import Block
@@ -132,9 +132,8 @@ def advise_rows(
     if not (progress is None or isinstance(progress, bool) or callable(progress)):
         raise ConstraintError(f"progress must be True or a function, not {progress!r}.")
     check_workers(client, threads)
-    reaches, source = reaches_of(model, query.limits, relative), open_source(model, rows)
-    with waiting("Weighing the real outcomes"):
-        adviser = Adviser(model, query, reaches, row_time_limit, prepare(model, query))
+    reaches, source = reaches_of(model, query.limits, relative), open_source(model, rows, client)
+    adviser = Adviser(model, query, reaches, row_time_limit)
     folder = None
     if checkpoint is not None or source.is_streamed:
         folder = Folder(checkpoint, _question(adviser))
@@ -157,6 +156,10 @@ def _question(adviser: Adviser) -> str:
     return repr((model.fingerprint, features, data, adviser.query, reaches))
 
 
+class _Stopped(Exception):
+    pass
+
+
 class _TableRun:
     def __init__(
         self, adviser: Adviser, source: Source, store: Store, run: Run, listener: Listener | None
@@ -172,9 +175,10 @@ class _TableRun:
 
     def carry_out(self, crew: Crew) -> None:
         with _noting_ctrl_c(self.interrupt):
+            is_prepared = self.prepare()
             for rows in self.source.blocks:
                 earlier = self.store.earlier(rows)
-                is_read = bool(earlier) or not (self.is_over and len(self.store))
+                is_read = bool(earlier) or (is_prepared and not (self.is_over and len(self.store)))
                 block = Block(self.adviser, rows, is_read=is_read)
                 if earlier:
                     block.restore(earlier.points, earlier.results)
@@ -187,12 +191,31 @@ class _TableRun:
                 self.done += int((block.status != "").sum())
                 self.report(self.done)
 
+    def prepare(self) -> bool:
+        """Weigh the real outcomes, unless the run is stopped first."""
+        adviser, caller = self.adviser, threading.current_thread()
+
+        def tick() -> None:
+            if threading.current_thread() is caller and self.is_report_due:
+                self.report(0)
+            if self.is_over:
+                raise _Stopped
+
+        with suppress(_Stopped):
+            adviser.prepared = prepare(adviser.model, adviser.query, tick)
+            return True
+        return False
+
+    @property
+    def is_report_due(self) -> bool:
+        return bool(self.listener) and time.monotonic() - self.reported >= _PROGRESS_SECONDS
+
     def interrupt(self) -> None:
         self.is_interrupted = True
 
     def goes_on(self, block: Block) -> bool:
         now = time.monotonic()
-        if self.listener and now - self.reported >= _PROGRESS_SECONDS:
+        if self.is_report_due:
             self.report(self.done + int((block.status != "").sum()))
         if self.store.folder and now - self.saved >= CHECKPOINT_SECONDS:
             self.store.save(self.part(block))

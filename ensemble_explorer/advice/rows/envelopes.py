@@ -3,10 +3,10 @@
 The mean of many rows' probabilities is no sum of trees, but the mean of such planes is.
 """
 
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, softmax
 
 from ...search.compile.scores import OutputScore
 from ...search.kernels.layout import PLAIN, RANKED, SOFT_MAX
@@ -50,7 +50,7 @@ def _combined(score: OutputScore, sums: Floats) -> Floats:
     if score.kind == RANKED:
         return np.sort(sums, axis=1)[:, -score.rank]
     sign = 1 if score.kind == SOFT_MAX else -1
-    return sign * logsumexp(sign * sums, axis=1)
+    return sign * reduce(np.logaddexp, sign * sums.T)
 
 
 def _linked(score: OutputScore, scores: Floats) -> Floats:

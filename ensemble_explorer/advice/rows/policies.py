@@ -21,8 +21,9 @@ from ...support.accounts import Account, Accounted, plain
 from ...support.errors import ConstraintError, DataError, suggestion
 from ...support.numbers import Floats
 from .means import best_mean
-from .reading import Starts, as_frame, read_starts
+from .reading import Starts, read_starts
 from .relative import Reach, Relative, reaches_of
+from .stores import whole_table
 
 # A prediction that moves by less than this share has only been summed in another order.
 _UNCHANGED = 1e-9
@@ -122,8 +123,8 @@ def best_policy(
     Parameters
     ----------
     model : Model
-    rows : DataFrame
-        Unreadable rows are left out, and ``effects`` says why.
+    rows : as for `advise_rows`
+        All are held in memory. Unreadable rows are left out, and ``effects`` says why.
     limits : Constraints
         ``free`` names the features to set; the others stay as in each row, or as locked. The
         setting obeys every relation and direction in every row.
@@ -157,7 +158,7 @@ def best_policy(
     query = Query(goal=goal, output=output, limits=limits or NO_LIMITS, tolerances={}).checked(
         model
     )
-    limits, table = query.limits, as_frame(model, rows)
+    limits, table = query.limits, whole_table(model, rows)
     if limits.max_changes is not None:
         raise ConstraintError("A policy sets every free feature, so leave max_changes out.")
     if not any(map(limits.may_move, model.names)):

@@ -43,11 +43,6 @@ class Starts:
         return {f.name: f.parse(self.values[f.name].item(row)) for f in model.features}
 
 
-def as_frame(model: Model, rows: Any) -> pd.DataFrame:
-    """Rows in any form that `Model.predict` takes; a DataFrame stays as it is."""
-    return rows if isinstance(rows, pd.DataFrame) else model.table(rows)
-
-
 def read_starts(model: Model, rows: pd.DataFrame) -> Starts:
     """Parse every row. Only a fault of the whole table, such as an absent column, is an error."""
     faults = np.full(len(rows), "", object)

@@ -17,7 +17,6 @@ from ...data.spreadsheets import storable
 from ...model.ensemble import Model
 from ...support.errors import DataError
 from ...support.files import write_atomically
-from .reading import as_frame
 
 logger = logging.getLogger(__name__)
 
@@ -44,15 +43,21 @@ class Source(NamedTuple):
     is_streamed: bool
 
 
-def open_source(model: Model, rows: Any) -> Source:
+def open_source(model: Model, rows: Any, client: Any = None) -> Source:
     """Stream a Dask DataFrame, or Parquet files; anything else is in memory already."""
     if isinstance(rows, str | os.PathLike):
         return _parquet_source(Path(rows).expanduser())
     if (frames := sys.modules.get("dask.dataframe")) and isinstance(rows, frames.DataFrame):
-        parts = (part.compute() for part in rows.to_delayed())
+        scheduler = None if isinstance(client, str) else client
+        parts = (part.compute(scheduler=scheduler) for part in rows.to_delayed())
         return Source((block for part in parts for block in _blocks(part)), None, True)
-    table = as_frame(model, rows)
+    table = rows if isinstance(rows, pd.DataFrame) else model.table(rows)
     return Source(_blocks(table), len(table), False)
+
+
+def whole_table(model: Model, rows: Any) -> pd.DataFrame:
+    """Rows in any form that `open_source` takes, all in memory."""
+    return rows if isinstance(rows, pd.DataFrame) else pd.concat(open_source(model, rows).blocks)
 
 
 def _block_rows(columns: int) -> int:
@@ -198,7 +203,10 @@ class Store:
         import dask.dataframe as dd
 
         sources = self._sources(kind)
-        return dd.from_map(_loaded, sources, meta=_loaded(sources[0]).iloc[:0])
+        meta = _loaded(sources[0]).iloc[:0]
+        if kind != "results":  # A later block may have labels of its own.
+            meta = dd.utils.clear_known_categories(meta)
+        return dd.from_map(_loaded, sources, meta=meta)
 
 
 def _loaded(source: Any) -> pd.DataFrame:

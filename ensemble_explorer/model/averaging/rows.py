@@ -104,16 +104,18 @@ class RowSums:
             sizes.append(size)
             patterns.append((which + count).astype(np.int32))
             count += len(size)
-        columns = np.array(patterns).T.ravel()
-        starts = np.arange(0, len(columns) + 1, len(patterns), dtype=np.int32)
-        self._patterns = csr_array((np.ones(len(columns)), columns, starts))
+        # A matrix of rows by patterns for each sum, without the trees that add nothing to it.
+        feeds = np.logical_or.reduceat(values != 0, rows.model.trees.roots[:-1])
+        by_tree = np.array(patterns)
+        self._patterns = [_incidence(by_tree[own].T, count) for own in feeds.T]
         self._sizes, leaves = np.concatenate(sizes), np.concatenate(leaves_of)
         self._starts = self._sizes.cumsum() - self._sizes
         self._box, self._values = rows.box_of[leaves], values[leaves]
 
     def extreme(self, domain: Bits, sign: int) -> Floats:
         """What no sum exceeds (``sign`` 1) or falls below (-1) in a box, shape (rows, sums)."""
-        return self.base + self._patterns @ self._per_pattern(domain, sign)
+        pairs = zip(self._patterns, self._per_pattern(domain, sign).T, strict=True)
+        return self.base + np.column_stack([patterns @ values for patterns, values in pairs])
 
     def _per_pattern(self, domain: Bits, sign: int) -> Floats:
         is_live = self.rows.boxes.meeting(domain)[self._box, None]
@@ -130,5 +132,13 @@ class RowSums:
         return self._per_box(weights, best - self._values) * self.rows.boxes.meeting(domain)
 
     def _per_box(self, weights: Floats, values: Floats) -> Floats:
-        spread = np.repeat(self._patterns.T @ weights, self._sizes, axis=0)
+        pairs = zip(self._patterns, weights.T, strict=True)
+        totals = np.column_stack([own @ patterns for patterns, own in pairs])
+        spread = np.repeat(totals, self._sizes, axis=0)
         return np.bincount(self._box, (spread * values).sum(axis=1), len(self.rows.boxes.bits))
+
+
+def _incidence(patterns: Ints, count: int) -> csr_array:
+    """A 1 for each row's pattern in each tree, given as (rows, trees)."""
+    starts = np.arange(len(patterns) + 1, dtype=np.int32) * patterns.shape[1]
+    return csr_array((np.ones(patterns.size), patterns.ravel(), starts), (len(patterns), count))

@@ -147,6 +147,14 @@ def test_points_keep_the_kinds_of_the_users_columns():
     assert points.dtypes.equals(rows.dtypes)
 
 
+def test_cancel_also_ends_the_weighing_of_outcomes():
+    model, cancel = replace(demo()), threading.Event()
+    advice = ee.advise_rows(model, model.data, cancel=cancel, progress=lambda _: cancel.set())
+    assert advice.counts["stopped"] == len(model.data)
+    assert "expected" not in advice.results
+    assert len(advice.to_frame()) == len(model.data)
+
+
 def test_rows_that_run_out_of_time_say_so():
     results = ee.advise_rows(MODEL, ROWS, at_least=0.8, time_limit=0).results
     expected = np.where(results["before"] >= 0.8, "already there", "out of time")
