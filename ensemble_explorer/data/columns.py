@@ -81,7 +81,8 @@ def _kinds(columns: Sequence[Column], separator: str, reading: Reading) -> _Kind
             continue
         sample = spread(text.drop_null())
         figured = sample.filter(pc.match_substring_regex(sample, r"\p{Nd}"))
-        if 3 * len(figured) < len(sample) and 2 * len(figured.unique()) <= len(sample.unique()):
+        # The sample may be off by chance, but hardly where few of its values have figures.
+        if 2 * len(figured) < len(sample) and 2 * len(figured.unique()) <= len(sample.unique()):
             continue
         if Dates(column, sample).is_mostly_dates and (dates := Dates(column, text)).is_dates:
             kinds.dates.append(dates)

@@ -147,7 +147,12 @@ def _lone_subtotals(columns: list[_Amounts], stand_out: Callable[[Rows], bool]) 
     spare = evidence.sum(axis=0) - _ENOUGH_BITS - 2 * math.log2(count)
     spare[(evidence > 0).sum(axis=0) <= (evidence < 0).sum(axis=0)] = -np.inf
     likely = np.unique(claim.rows[spare + _BITS_FOR_LABEL >= 0])
-    return likely if len(likely) and stand_out(likely) else np.unique(claim.rows[spare >= 0])
+    if len(likely) and stand_out(likely):
+        return likely
+    # A menu's box of ten is a box of four and one of six, so a row like any other needs more.
+    is_beside = (claim.rows == claim.stops) | (claim.rows + 1 == claim.starts)
+    is_sure = is_beside & (claim.stops - claim.starts > 3) & (spare >= 0)
+    return np.unique(claim.rows[is_sure])
 
 
 def _runs(values: Floats) -> Iterator[tuple[int, int, int]]:

@@ -132,6 +132,12 @@ def test_a_column_in_two_units_is_no_second_witness(read, seed):
     assert len(read(pd.DataFrame({"g": grams, "kg": grams / 1000}).to_csv(index=False))) == 2_000
 
 
+def test_an_item_that_is_two_others_together_stays(read):
+    rows = runs(0).assign(plant=[f"box of {letter}" for letter in "abcdefghijklmnopqrstuvwx"])
+    rows.loc[9, ["hours", "tonnes", "margin"]] = total(rows[7:9], "").iloc[0, 1:]
+    assert len(read(rows.to_csv(index=False))) == len(rows)
+
+
 def test_durations_add_up_too(read):
     text = "job,took\n" + "".join(f"j{n},0{n}:1{n}:07\n" for n in range(1, 6)) + "Σ,16:05:35\n"
     assert len(read(text)) == 5
