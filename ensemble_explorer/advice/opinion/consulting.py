@@ -106,7 +106,8 @@ class Consultation:
         opinion = self.opinions.get(self.model.output_index(name))
         if query.objective or query.has_target or ends[1] is None or opinion is None:
             return None
-        outputs = {**query.limits.outputs, name: (ends[0], None)[:: query.sign]}
+        outputs = {**query.limits.outputs}
+        outputs[name] = (ends[0], None) if query.sign > 0 else (None, ends[0])
         uncapped = replace(query, limits=replace(query.limits, outputs=outputs))
         best = replace(self, query=uncapped).answer(explain=False)
         if best.point is None or self._has_room(best.point):

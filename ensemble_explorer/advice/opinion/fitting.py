@@ -216,7 +216,7 @@ class _Test(NamedTuple):
         """The slopes of the errors in the two tails, by ridge regression."""
         weights, responses = self.family.linearised(self.outcomes, margins)
         weights, errors = weights * self.trust, responses - margins
-        noise = weights @ errors**2 / self.trust.sum() if self.family.noisy else 1.0
+        noise = float(weights @ errors**2) / self.trust.sum() if self.family.noisy else 1.0
         moments = Moments.of(tails(margins, knees), weights, errors, self.trust.sum())
         return Posterior.given(moments, np.full(2, _USUAL_BEND**2), noise + 1e-12).mean.clip(
             -0.7, 0.5
