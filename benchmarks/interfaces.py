@@ -80,7 +80,7 @@ class Case:
         if not self.source.exists():
             self._make(SIZES[name])
         self.frame = ee.read_table(self.table)
-        self.model = ee.load(self.source, self.frame)
+        self.model = ee.load(self.source, self.frame, target="outcome")
         predictions = self.model.predict(self.frame[:500])
         self.row = int(predictions.argsort()[len(predictions) // 4])
         self.point, self.target = self.model.row(self.row), float(np.quantile(predictions, 0.75))
@@ -114,7 +114,12 @@ class Feature:
     tab: tuple[str, str] | None = None
 
 
-_OPEN = "{source} --data {table}"
+def _cheapest(case: Case, **more: Any) -> ee.Query:
+    return ee.Query(goal="min", objective="x0 + x1", at_least=case.target, **more)
+
+
+_OPEN = "{source} --data {table} --target outcome"
+_FEW_FREE = ee.Constraints(free=["x0", "x1", "x2"])
 _LIMIT = f"--time-limit {SEARCH_SECONDS}"
 FEATURES = {
     "read": Feature(lambda _, case: ee.read_table(case.table)),
@@ -135,17 +140,17 @@ FEATURES = {
     "pair": Feature(
         lambda model, case: ee.pair_dependence(model, case.point, "x0", "x1"),
         f"dependence {_OPEN} --pair x0 x1",
-        ("Two inputs", "[role=img][aria-label^='The prediction by']"),
+        ("Explain > Two inputs", "[role=img][aria-label^='The prediction by']"),
     ),
     "contributions": Feature(
         lambda model, case: ee.contributions(model, case.point),
         f"explain {_OPEN}",
-        ("Why this value", ".waterfall tr"),
+        ("Explain > Why this value", ".waterfall tr"),
     ),
     "realism": Feature(lambda model, case: ee.realism_of(model).accepts(case.point)),
     "similar": Feature(
         lambda model, case: ee.similar_rows(model, case.point),
-        tab=("Similar rows", "tr:has-text('Real outcome')"),
+        tab=("Explain > Similar rows", "tr:has-text('Real outcome')"),
     ),
     "rules": Feature(
         lambda model, _: ee.extract_rules(model, max_rules=25).summary(),
@@ -161,6 +166,33 @@ FEATURES = {
             model, case.point, at_least=case.target, time_limit=SEARCH_SECONDS
         ),
         f"counterfactual {_OPEN} {_LIMIT} --row {{row}} --at-least={{target}}",
+    ),
+    "recommend": Feature(
+        lambda model, _: ee.recommend(model, time_limit=SEARCH_SECONDS).summary(),
+        f"recommend {_OPEN} {_LIMIT}",
+    ),
+    "cheapest": Feature(
+        lambda model, case: ee.solve(
+            model, _cheapest(case, tolerances={"x0": 0.05, "x1": 0.05}), time_limit=SEARCH_SECONDS
+        ),
+        f"optimize {_OPEN} {_LIMIT} --min --objective x0+x1 --at-least={{target}} "
+        "--tolerance x0,x1=0.05",
+    ),
+    "trade-off": Feature(
+        lambda model, case: ee.answer(
+            model, _cheapest(case, against=(model.outputs[0], "max")), time_limit=SEARCH_SECONDS
+        ),
+    ),
+    "advise": Feature(
+        lambda model, case: ee.advise_rows(
+            model, case.frame[:100], _FEW_FREE, at_least=case.target
+        ).summary(),
+    ),
+    "policy": Feature(
+        lambda model, case: ee.best_policy(model, case.frame[:5_000], _FEW_FREE, time_limit=5),
+    ),
+    "check": Feature(
+        lambda model, _: ee.check(model, time_limit=3), f"check {_OPEN} --time-limit 3"
     ),
     "scenarios": Feature(
         lambda model, case: ee.compare_scenarios(model, ee.load_scenarios(case.saved, model)),
@@ -179,7 +211,7 @@ def by_api(feature: Feature, case: Case, args: argparse.Namespace) -> str:
     if feature.call is None:
         return ""
     clock = time.process_time if args.cpu else time.perf_counter
-    model = replace(case.model)  # Nothing is left from the feature before,
+    model = replace(case.model, data=case.model.data.copy())  # Nothing is left from before,
     _ = model.data_cells  # except what `load` leaves.
     signal.signal(signal.SIGALRM, _give_up)
     signal.alarm(args.patience)
@@ -223,7 +255,8 @@ def by_page(browser: Browser, names: list[str], case: Case) -> dict[str, str]:
         for name in names:
             if tab := FEATURES[name].tab:
                 start = time.perf_counter()
-                page.get_by_role("button", name=tab[0], exact=True).click()
+                for label in tab[0].split(" > "):
+                    page.get_by_role("button", name=label, exact=True).click()
                 page.locator(tab[1]).first.wait_for()
                 seconds[name] = time.perf_counter() - start
         page.close()

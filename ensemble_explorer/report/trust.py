@@ -27,6 +27,7 @@ def trust_section(
         found = check(model, limits, output=name, time_limit=_SECONDS, cancel=cancel)
     others = [one for one in found if one.kind not in _ALWAYS][:_MOST_OTHERS]
     shown = [one for one in found if one.kind in _ALWAYS or one in others]
+    shown.sort(key=lambda one: one.kind not in ("error", "unmeasured"))
     notes = [scope_sentence(found.limits)]
     if left_out := len(found) - len(shown):
         notes.append(f"The full check has {counted(left_out, 'more finding')}.")
