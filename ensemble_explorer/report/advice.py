@@ -130,11 +130,9 @@ def _models_best(found: SearchResult) -> Node:
     elif found.cost:
         outcome += f", at a cost of {amount(found.cost)}"
     best = "proved best" if found.status == "optimal" else "best so far"
-    return h(
-        "p.muted.small",
-        f"For comparison, the model's own {best} takes {counted(len(found.changes), 'change')}, for "
-        f"{outcome}. {expectation_sentence(found)}",
-    )
+    takes = f"takes {counted(len(found.changes), 'change')}, for {outcome}"
+    said = f"For comparison, the model's own {best} {takes}. {expectation_sentence(found)}"
+    return h("p.muted.small", said)
 
 
 def _front(front: Front, chosen: SearchResult | None) -> list[Any]:

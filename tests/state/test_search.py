@@ -135,7 +135,7 @@ def test_fewer_changes_that_miss_the_target_say_so():
     fewer = variants_of(found, "fewer")
     assert fewer.is_complete and fewer.results
     for other in fewer.results:
-        near = (ROWS != list(start.values())).sum(axis=1) <= len(other.changes)
+        near = ROWS.ne(list(start.values())).sum(axis=1) <= len(other.changes)
         assert other.prediction == pytest.approx(PREDICTIONS[near].max())
         assert told(other).verdict.text == "Out of reach"
 
