@@ -4,7 +4,7 @@ import numpy as np
 
 from ..model._kernels import goes_left
 from ..model.trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
-from ..support.compiling import inner_kernel, lean_kernel
+from ..support.compiling import lean_kernel
 from ..support.numbers import Floats
 from .row_sets._kernels import ONE, WORD, Bits, count_ones, fill_lefts, lowest_one
 
@@ -174,7 +174,7 @@ def add_pair_margins(
             stack[top, 0] = node + 1 if left else trees.right[node]
 
 
-@inner_kernel
+@lean_kernel
 def _weight_of(first: Bits, second: Bits, factors: Floats) -> float:
     """The sum of ``factors`` over the rows in both sets; their number if there are no factors."""
     count, total = 0, 0.0
@@ -189,7 +189,7 @@ def _weight_of(first: Bits, second: Bits, factors: Floats) -> float:
     return total
 
 
-@inner_kernel
+@lean_kernel
 def _descend(path: Ints, level: int, agrees: bool, turned: Bits, groups: Bits) -> None:
     """Fill in the level below ``level``, given whether the cell goes that way.
 

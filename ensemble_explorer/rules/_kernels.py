@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..analysis.row_sets._kernels import ONE, WORD, Bits, count_ones, lowest_one
 from ..model.trees import Ints
-from ..support.compiling import inner_kernel, lean_kernel
+from ..support.compiling import lean_kernel
 from ..support.numbers import Floats
 
 Flags = NDArray[np.bool_]
@@ -116,7 +116,7 @@ def tally(
                     total[segments[row, column]] += entry
 
 
-@inner_kernel
+@lean_kernel
 def _gain(error: float, count: float, all_error: float, all_count: float) -> float:
     """The fall in squared error when some rows, and the rest, each get their own mean.
 

@@ -34,8 +34,10 @@ _OVERSHOOT, _CUTS = 1.25, 3
 # Past this length a round costs the cube of it and gains little, so there are fewer.
 _LONG_LIST = 250
 _RULES_VARIED, _OWN_AT_ONCE, _CANDIDATES_KEPT = 160, 250, 400
-# Of a longer list than the first, a round may replace only the rules that it varies, and so many
-# of the weakest beside those that it must cut.
+# A longer list has a plan of its own, and is offered more of the model's rules.
+_VERY_LONG_LIST, _OWN_FOR_LONG = 500, 1_000
+# Once such a list passes the first number, a round may replace only the rules that it varies, and
+# so many of the weakest beside those that it must cut.
 _MOST_FREE, _WEAKEST_FREE = 320, 60
 # A condition must remove this share of the squared error that one of the weaker rules does.
 # Short lists are for reading, so theirs must do more.
@@ -79,7 +81,7 @@ def fit_rules(
     model: Model, count: int, report: Callable[[float], None]
 ) -> tuple[tuple[Feature, ...], Boxes, Floats, Floats]:
     """The rules' own features, their boxes, their values (rules, outputs), and the base value."""
-    fewest = _FEWEST_FOR_LONG if count > _MOST_FREE else _FEWEST_POINTS
+    fewest = _FEWEST_FOR_LONG if count > _VERY_LONG_LIST else _FEWEST_POINTS
     sample = model.derived(("rule sample", fewest), lambda: _labelled_sample(model, fewest, report))
     tested = [sample.features[index] for index in sample.columns]
     proposer = Proposer(tested, sample.importance, sample.own_rules)
@@ -176,10 +178,11 @@ def _search(
 ) -> list[Box]:
     rng, plan, start = (
         np.random.default_rng(0),
-        list((_long_plan if count > _MOST_FREE else _plan)(count, len(cells))),
+        list((_long_plan if count > _VERY_LONG_LIST else _plan)(count, len(cells))),
         0,
     )
     share = np.interp(count, [25, 100], [_SHORT_LIST_PRICE, _CONDITION_PRICE])
+    n_own = _OWN_FOR_LONG if count > _VERY_LONG_LIST else _OWN_AT_ONCE
     rules: list[Box] = []
     dropped: list[Box] = []
     last_varied: dict[Box, int] = {}
@@ -194,14 +197,15 @@ def _search(
         # One mix of the outputs at a time suggests candidates, which all of them then judge.
         mix = fit.errors.T @ fit.errors @ rng.normal(size=scaled.shape[1])
         mix /= np.linalg.norm(mix) or 1
+        settles = count > _VERY_LONG_LIST and len(rules) > _MOST_FREE
         varied = _varied(rules, last_varied, done, count, rng)
         proposed = proposer.propose(
             [rules[i] for i in varied],
             fit.values[varied + 1] @ mix,
             fit.errors @ mix,
-            max(_OWN_AT_ONCE, count),
+            n_own,
         )
-        is_free = np.full(len(rules), len(rules) <= _MOST_FREE)
+        is_free = np.full(len(rules), not settles)
         is_free[varied] = True
         is_free[fit.losses.argsort()[: _WEAKEST_FREE + max(len(rules) - keep, 0)]] = True
         free, settled = ([*compress(rules, flags)] for flags in (is_free, ~is_free))
@@ -231,7 +235,7 @@ def _varied(
 ) -> Rows:
     """The rules to suggest variants of: any, or of a long list those that have waited longest."""
     order = rng.permutation(len(rules))
-    if len(rules) > _MOST_FREE:
+    if count > _VERY_LONG_LIST and len(rules) > _MOST_FREE:
         order = order[np.argsort([last_varied.get(rules[i], -1) for i in order], kind="stable")]
     varied = order[: min(max(count, 100), _RULES_VARIED)]
     last_varied |= {rules[i]: now for i in varied}

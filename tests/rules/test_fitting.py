@@ -53,7 +53,7 @@ def test_a_long_list_is_as_close_as_when_every_rule_may_be_replaced(monkeypatch)
     points = every_point(model)
     usual = ee.extract_rules(model, max_rules=60)
     settings = {"_MOST_FREE": 20, "_RULES_VARIED": 20, "_WEAKEST_FREE": 5, "_FEWEST_FOR_LONG": 4096}
-    for name, value in settings.items():
+    for name, value in (settings | {"_VERY_LONG_LIST": 50}).items():
         monkeypatch.setattr(fitting, name, value)
     long = ee.extract_rules(twin, max_rules=60)
     assert len(long) == 60

@@ -14,19 +14,19 @@ from numpy.typing import NDArray
 
 from ...model._kernels import goes_left
 from ...model.trees import IN_SET, LEAF, Ints, Trees
-from ...support.compiling import inner_kernel, lean_kernel
+from ...support.compiling import lean_kernel
 from ...support.numbers import Floats
 from ..row_sets._kernels import ONE, WORD, Bits, choose, count_ones, fill_lefts, lowest_one
 
 Places = NDArray[np.uint32]
 
 
-@inner_kernel
+@lean_kernel
 def _child(trees: Trees, node: int, segment: int) -> int:
     return node + 1 if goes_left(trees, node, segment) else trees.right[node]
 
 
-@inner_kernel
+@lean_kernel
 def _both_arrive(trees: Trees, parents: Ints, node: int, segment: int) -> bool:
     """Whether the splits above a node on its feature send a segment and the one before to it."""
     feature = trees.feature[node]
@@ -39,7 +39,7 @@ def _both_arrive(trees: Trees, parents: Ints, node: int, segment: int) -> bool:
     return True
 
 
-@inner_kernel
+@lean_kernel
 def _add_choice(choices: Ints, counts: Ints, node: int, left: int, right: int) -> int:
     choice = choices[min(counts[0], len(choices) - 1)]
     choice[0], choice[1], choice[2] = node, left, right
@@ -47,7 +47,7 @@ def _add_choice(choices: Ints, counts: Ints, node: int, left: int, right: int) -
     return counts[2] - 1
 
 
-@inner_kernel
+@lean_kernel
 def _held_slot(
     trees: Trees, root: int, split: int, segment: int, work: Ints, choices: Ints, counts: Ints
 ) -> int:

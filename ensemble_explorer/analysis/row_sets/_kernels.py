@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ...model.trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
-from ...support.compiling import inner_kernel, lean_kernel
+from ...support.compiling import lean_kernel
 
 Bits = NDArray[np.uint64]
 
@@ -78,7 +78,7 @@ def choose(_context: Any, word: Any, inside: Any, outside: Any, chosen: Any) -> 
     return void(word, inside, outside, chosen), generate
 
 
-@inner_kernel
+@lean_kernel
 def fill_lefts(trees: Trees, first: int, stop: int, columns: Ints, lefts: Bits) -> None:
     """Set ``lefts[n - first]`` to the rows for which `goes_left` holds at split ``n``.
 
