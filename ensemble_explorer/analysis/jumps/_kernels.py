@@ -220,11 +220,11 @@ def list_margins(
         movers[0] = everyone
         for entry in range(start, stops[feature]):
             place, change = places[np.uint64(entry)], changes[np.uint64(entry)]
-            row, line = place & np.uint32(WORD - 1), np.uint32(place // np.uint32(WORD))
-            segment, output = line // outputs, line % outputs
-            movers[segment] |= ONE << np.uint64(row)
+            mover, line = place & np.uint32(WORD - 1), np.uint32(place // np.uint32(WORD))
+            above, column = line // outputs, line % outputs
+            movers[above] |= ONE << np.uint64(mover)
             steps[place] += change
-            steps[np.uint64(output * WORD + row)] -= change * (segment <= own[row])
+            steps[np.uint64(column * WORD + mover)] -= change * (above <= own[mover])
         first, start = listed, stops[feature]
         for output in range(len(current)):
             running, listed = steps[output * WORD : (output + 1) * WORD], first

@@ -57,7 +57,7 @@ class Adder:
         offsets, outputs = model.trees.offsets, len(model.base)
         self._lefts = np.empty((len(plan.parents), 1), np.uint64)
         self._jumping = np.empty(len(plan.jumps), np.uint64)
-        self._slots = np.indices((plan.ends[:, 2].max(), WORD))[0].astype(np.uint16)
+        self._slots = np.indices((int(plan.ends[:, 2].max()), WORD))[0].astype(np.uint16)
         self._places, self._changes = np.empty(0, np.uint32), np.empty(0)
         self._steps = np.zeros(np.diff(offsets).max() * outputs * WORD)
         self._margins = np.empty((offsets[-1] * WORD, outputs))

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import boolean, int64, uint64, void
-from numba.extending import intrinsic
+from numba import boolean, extending, int64, uint64, void
 from numpy.typing import NDArray
 
 from ...model.trees import IN_SET, LEAF, MISSING_LEFT, Ints, Trees
@@ -19,6 +18,9 @@ Bits = NDArray[np.uint64]
 
 WORD = 64
 ONE = np.uint64(1)
+
+# Callers leave out the first argument, which numba's own annotations do not say.
+intrinsic: Any = extending.intrinsic
 
 
 def padded_columns(cells: Ints) -> Ints:
