@@ -26,17 +26,19 @@ LEVERS = ["international_plan", "voice_mail_plan", "number_customer_service_call
 LEVERS += ["total_day_minutes", "total_day_charge"]
 POLICY = ["total_day_minutes", "total_eve_minutes", "total_intl_minutes"]
 
-# Runs in the release, which has no `free`, and must be told which features are whole numbers.
+# Runs in the release. It has no `free`, and must be told which features are whole numbers, and the
+# ranges by which moves are measured.
 LOOP = """
 import json, sys, time, ensemble_explorer as ee
 from dataclasses import replace
-model, kinds, rows, free, target = json.load(sys.stdin)
+model, kinds, widths, rows, free, target = json.load(sys.stdin)
 model = ee.load(model)
 features = (replace(one, **kind) for one, kind in zip(model.features, kinds))
 model = replace(model, features=tuple(features))
+costs = {one.name: one.width / width for one, width in zip(model.features, widths)}
 def advise(row):
     locked = {name: value for name, value in row.items() if name not in free}
-    return ee.counterfactual(model, row, ee.Constraints(locked), at_most=target).point
+    return ee.counterfactual(model, row, ee.Constraints(locked), at_most=target, costs=costs).point
 for row in rows[:20]:
     advise(row)
 started = time.perf_counter()
@@ -80,7 +82,14 @@ def beside_the_loop(model: ee.Model, release: Path, count: int) -> None:
         ("At risk", risky, model.names),
         ("At risk", risky, LEVERS),
     ]:
-        question = [str(suite.model_file(MODEL)), kinds, rows.to_dict("records"), free, TARGET]
+        question = [
+            str(suite.model_file(MODEL)),
+            kinds,
+            widths,
+            rows.to_dict("records"),
+            free,
+            TARGET,
+        ]
         answer = subprocess.run(
             [sys.executable, "-c", LOOP],
             input=json.dumps(question).encode(),
