@@ -30,6 +30,12 @@ class Front(Sequence[SearchResult]):
         Whether these are all. If not, they are an even spread of the front.
     status : {"optimal", "time_limit", "cancelled"}
         Whether the search came to its end. Each result is proved either way.
+
+    Examples
+    --------
+    >>> front = ee.trade_off(ee.demo(), {"strength": "max", "cement": "min"}, max_points=3)
+    >>> len(front), front.complete, front[0].prediction < front[-1].prediction
+    (3, False, True)
     """
 
     results: tuple[SearchResult, ...] = field(repr=False)

@@ -30,12 +30,26 @@ Document = dict[str, Any]
 def save_scenarios(
     path: str | PathLike[str], model: Model, scenarios: Scenario | Iterable[Scenario]
 ) -> None:
-    """Write scenarios to a JSON file, whole or not at all."""
+    """Write scenarios to a JSON file, whole or not at all.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> ee.save_scenarios("mixes.json", model, [ee.Scenario("Today", model.row(7))])
+    """
     write_atomically(path, file_text(model, scenarios).encode())
 
 
 def load_scenarios(path: str | PathLike[str], model: Model) -> list[Scenario]:
-    """Read a file of scenarios. If one does not fit the model, the error says what does not."""
+    """Read a file of scenarios. If one does not fit the model, the error says what does not.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> ee.save_scenarios("mixes.json", model, [ee.Scenario("Today", model.row(7))])
+    >>> [scenario.name for scenario in ee.load_scenarios("mixes.json", model)]
+    ['Today']
+    """
     try:
         with Path(path).expanduser().open("rb") as file:
             content = file.read(MAX_BYTES + 1)

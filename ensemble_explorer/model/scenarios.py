@@ -225,6 +225,12 @@ def compare_scenarios(model: Model, scenarios: Iterable[Scenario]) -> pd.DataFra
     -------
     DataFrame
         A column per scenario. A row per output, with its prediction, then a row per feature.
+
+    Examples
+    --------
+    >>> model = ee.demo()
+    >>> ee.compare_scenarios(model, [ee.Scenario(f"Row {n}", model.row(n)) for n in (1, 7)]).shape
+    (9, 2)
     """
     listed = checked_scenarios(model, scenarios)
     labels = [
