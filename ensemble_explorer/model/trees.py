@@ -1,13 +1,15 @@
 """Immutable tree arrays whose splits test segments."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..support.numbers import Floats
-from .features import Feature
+
+if TYPE_CHECKING:  # It would bring pandas into the process that only compiles kernels.
+    from .features import Feature
 
 Ints = NDArray[np.int32]
 

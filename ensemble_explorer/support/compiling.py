@@ -131,6 +131,7 @@ class Elsewhere:
         with self._lock, event.trigger_event("numba:compile", about), suppress(OSError):
             if self._process is None:
                 job = pickle.dumps((kernel.__module__, kernel.__name__, signature))
+                code = f"import {__name__} as own; own._compile_job({job!r})"
                 self._process = subprocess.Popen(
                     [
                         sys.executable,

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from llvmlite import binding
 from numba import types
 from numba.core import cgutils, codegen, compiler, imputils, registry
 from numba.core.typeconv import Conversion
@@ -87,8 +88,11 @@ class _CallerLibrary(codegen.JITCodeLibrary):
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        passes, options = self._codegen._module_pass_manager()
-        passes.run(self._final_module, options)
+        tuning = binding.create_pipeline_tuning_options(speed_level=2)
+        # Most loops here take two or three turns, so unrolling them only makes work.
+        tuning.loop_unrolling = tuning.loop_interleaving = tuning.slp_vectorization = False
+        builder = binding.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _CalleeLibrary(_CallerLibrary):

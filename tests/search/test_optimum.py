@@ -8,7 +8,7 @@ import xgboost
 
 import ensemble_explorer as ee
 from ensemble_explorer.analysis.realism.judge import realism_of
-from ensemble_explorer.search.runtime import climbing, memory
+from ensemble_explorer.search.runtime import climbing, memory, walk
 from tests.random_models import every_point, random_model
 from tests.search.brute_force import (
     KINDS,
@@ -22,10 +22,13 @@ from tests.search.brute_force import (
 SEEDS = range(int(os.environ.get("SEARCH_SEEDS", 6)))
 
 
-@pytest.fixture(params=["with ascent", "without ascent"])
+@pytest.fixture(params=["with ascent", "without ascent", "smoothed"])
 def ascent(request, monkeypatch):
     """On small models the ascent finds the optimum, which would hide an unsound bound."""
-    if request.param == "without ascent":
+    if request.param == "smoothed":
+        monkeypatch.setattr(walk, "_SMOOTHING_WORK", 0)
+        monkeypatch.setattr(walk, "_SMOOTHING_DEGREE", 0)
+    if request.param != "with ascent":
         climb = climbing.climb
         monkeypatch.setattr(climbing, "climb", lambda *arguments: climb(*arguments[:-1], 0))
 

@@ -8,7 +8,7 @@ import pytest
 import ensemble_explorer as ee
 from ensemble_explorer.analysis.realism.restrictions import Restrictions
 from ensemble_explorer.search.compile.formulation import Formulation
-from ensemble_explorer.search.runtime import probes, runner
+from ensemble_explorer.search.runtime import neighbourhoods, probes, runner
 from ensemble_explorer.search.runtime import walk as engine
 from tests.random_models import every_point, random_model
 
@@ -51,6 +51,9 @@ def test_what_a_walk_donates_and_keeps_covers_every_better_cell_once(seed):
 def test_threads_and_probes_keep_the_bound_true_and_reach_the_optimum(seed, monkeypatch):
     monkeypatch.setattr(probes, "_FIRST_SECONDS", 0)
     monkeypatch.setattr(probes, "_SHORTEST", 0)
+    monkeypatch.setattr(neighbourhoods, "_FIRST_SECONDS", 0)
+    monkeypatch.setattr(engine, "_SMOOTHING_WORK", 0)
+    monkeypatch.setattr(engine, "_SMOOTHING_DEGREE", 0)
     monkeypatch.setattr(runner, "_FIRST_PROGRESS_SECONDS", 0)
     monkeypatch.setattr(runner, "_PROGRESS_SECONDS", 0)
     monkeypatch.setattr(runner.Threads, "shortest_slice", lambda *_: 0.002)

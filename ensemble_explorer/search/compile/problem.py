@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -65,6 +66,12 @@ class Problem:
         counts = np.diff(self.trees.offsets)
         in_grid = cell.shape == counts.shape and ((cell >= 0) & (cell < counts)).all()
         return bool(in_grid and self.program.allowed[self.trees.offsets[:-1] + cell].all())
+
+    def around(self, cell: Segments, held: Sequence[bool]) -> Partition:
+        """All that the limits allow, with the ``held`` features where an allowed cell has them."""
+        domain = self.program.allowed & ~np.repeat(held, np.diff(self.trees.offsets))
+        domain[self.trees.offsets[:-1] + cell] = True
+        return Partition(np.packbits(domain), math.inf)
 
     def root(self) -> Partition:
         """All that the limits allow."""

@@ -89,7 +89,8 @@ def climb(
 ) -> tuple[float, float]:
     """Improve a cell in place, and return its shortfall and score.
 
-    Each pass makes the best move, then every other feature's best one that still helps.
+    Each pass makes the best move, then every other feature's best one that still helps. The
+    verdict never worsens, and is that of `evaluate`; unless the passes run out, no single move helps.
     """
     verdict = evaluate(trees, program, cell, neighbourhood.margins, neighbourhood.values)
     for _ in range(passes):

@@ -1,5 +1,7 @@
 """Laying out a node with only what still matters in its domain, so deep nodes are small."""
 
+from typing import Any
+
 from ...model.trees import Trees
 from ...support.compiling import lean_kernel
 from .factors import build_factor
@@ -102,6 +104,20 @@ def _make_slots(
 
 
 @lean_kernel
+def _hand_down(workspace: Workspace, depth: int, old: Any) -> None:
+    """Give each run of a rebuilt factor the message that its first segment had on an old edge."""
+    runs, place = workspace.runs, int(old.first)
+    for new in workspace.edges[workspace.heads[old.factor] : workspace.frames[depth].edges]:
+        if new.factor != old.factor:
+            break
+        if new.feature == old.feature:
+            for run in runs[new.first : new.stop]:
+                while place + 1 < old.stop and runs[place].stop <= workspace.following[run.start]:
+                    place += 1
+                run.message = runs[place].message
+
+
+@lean_kernel
 def _sort_edges(program: Program, workspace: Workspace, depth: int) -> bool:
     """List the inherited and new edges by block. False if their copies would not fit."""
     frame, outcomes = workspace.frames[depth], workspace.outcomes[depth]
@@ -117,12 +133,19 @@ def _sort_edges(program: Program, workspace: Workspace, depth: int) -> bool:
             ]
             edge.next, block.head = block.head, index
             n_edges, n_runs = n_edges + 1, n_runs + int(edge.stop - edge.first)
+        elif outcomes[edge.factor].lanes > edge.lanes:
+            _hand_down(workspace, depth, edge)
     return n_edges <= len(workspace.edges) and n_runs < len(workspace.runs)
 
 
 @lean_kernel
 def assemble(trees: Trees, program: Program, workspace: Workspace, depth: int) -> bool:
-    """Lay out a narrowed node's edges, runs and slots. False if memory is short."""
+    """Lay out a narrowed node's edges, runs and slots. False if memory is short.
+
+    A factor left without edges retires into its form's constant. Afterwards, in every cell of the
+    domain, ``form <= constant + sum(terms) + sum over factors of its lane's value``, with equality
+    once no lane is folded, and ``shifted`` is each lane's value plus its runs' highest messages.
+    """
     parent, frame, outcomes = (
         workspace.frames[depth - 1],
         workspace.frames[depth],
@@ -135,6 +158,7 @@ def assemble(trees: Trees, program: Program, workspace: Workspace, depth: int) -
             coarse = lanes == NONE or (
                 live & workspace.folded[lanes] and count_bits(live) <= _UNFOLD_AT
             )
+            workspace.heads[factor] = frame.edges
             if coarse and not build_factor(trees, program, workspace, depth, factor):
                 return False
             store(workspace.shifted, factor, load(workspace.lane_values, outcomes[factor].lanes))

@@ -15,7 +15,10 @@ TIE = 1e-10
 
 @lean_kernel
 def value_of(constraint: Any, values: Floats) -> float:
-    """A constraint's value, given all forms' values."""
+    """A constraint's value, given all forms' values.
+
+    Its one form; ``log(sum(exp(v)))``; ``-log(sum(exp(-v)))``; or the ``rank``-th highest of ``v``.
+    """
     own = values[constraint.first : constraint.stop]
     if constraint.kind == PLAIN:
         return own[0]
@@ -37,7 +40,11 @@ def value_of(constraint: Any, values: Floats) -> float:
 
 @lean_kernel
 def assess(program: Program, values: Floats) -> tuple[float, float]:
-    """By how much the forms' values fall short of the limits, and their score."""
+    """By how much the forms' values fall short of the limits, and their score.
+
+    With ``excess = value - rhs``: the sum of ``max(-excess, 0)`` over the constraints without a
+    weight, and the least ``excess / weight`` among the others. Raising a form worsens neither.
+    """
     shortfall, score = 0.0, -LOWEST
     for constraint in program.constraints:
         excess = value_of(constraint, values) - constraint.rhs
@@ -85,7 +92,10 @@ def form_slack(constraint: Any, needed: float, bounds: Floats, form: int) -> flo
 def evaluate(
     trees: Trees, program: Program, cell: Ints, margins: Floats, values: Floats
 ) -> tuple[float, float]:
-    """`assess` a cell, leaving its margins and its forms' values in the arrays given."""
+    """`assess` a cell, leaving its margins and its forms' values in the arrays given.
+
+    ``margins = base + sum(leaves)`` and ``values = weights @ margins + sum(terms)``.
+    """
     for output in range(len(margins)):
         margins[output] = program.base[output]
     for tree in range(len(trees.output)):

@@ -9,9 +9,28 @@ from .layout import FINISHED, FULL, LOWEST, NONE, PAUSED, PROPOSED, Program, Wor
 from .messages import relax
 from .multipliers import multiplier_offset, update_multipliers
 from .narrowing import narrow
+from .smoothing import smooth
 
 # Near a partition's root, a node whose multipliers are far off is bounded again instead of split.
 _MULTIPLIER_DEPTH = 8
+# As shares of the root's slack: the temperature of all factors together, and the slack below which
+# so few nodes follow that smoothing costs more than it saves.
+_TEMPERATURE, _LEAST_SLACK = 0.04, 0.1
+
+
+@lean_kernel
+def _temperature(program: Program, workspace: Workspace, depth: int, form: int) -> float:
+    """The temperature at which to smooth a form's messages, or 0 if that would not pay."""
+    floor, first = workspace.forms[depth, form].floor, form * len(workspace.cell)
+    slack, root_slack = workspace.bounds[depth, form] - floor, workspace.bounds[1, form] - floor
+    if depth == 1 or not 0 < _LEAST_SLACK * root_slack < slack < 1e50:
+        return 0.0
+    n_factors = 0
+    for factor in program.factors:
+        n_factors += factor.form == form
+    n_edges = workspace.blocks[first + len(workspace.cell) - 1].stop - workspace.blocks[first].first
+    is_wide = n_edges > workspace.status[0].smoothing_degree * n_factors
+    return _TEMPERATURE * root_slack / n_factors if is_wide else 0.0
 
 
 @lean_kernel
@@ -25,6 +44,8 @@ def _bound_forms(program: Program, workspace: Workspace, depth: int) -> bool:
                 constraint, needed, bounds, form
             )
             gap = form_slack(constraint, needed, bounds, form)
+            if temperature := _temperature(program, workspace, depth, form):
+                smooth(workspace, depth, form, temperature)
             bound = relax(
                 workspace, depth, form, multiplier_offset(program, workspace, depth, form), gap
             )
@@ -75,6 +96,8 @@ def descend(trees: Trees, program: Program, workspace: Workspace, work: int) -> 
 
     After ``PROPOSED``, ``workspace.cell`` beats ``status.cutoff``; the caller accepts it by raising
     that. After ``FULL`` the search cannot go deeper, and the open frames remain to be searched.
+    Every feasible cell that beats the cutoff lies in an untried child of a frame whose bound it
+    does not exceed.
     """
     status, frames = workspace.status[0], workspace.frames
     pause = status.work + work

@@ -133,7 +133,10 @@ def _push_runs(trees: Trees, workspace: Workspace, depth: int, first: int, stop:
 def build_factor(
     trees: Trees, program: Program, workspace: Workspace, depth: int, factor: int
 ) -> bool:
-    """Unfold a factor and push its edges, without messages. False if memory is short."""
+    """Unfold a factor and push its edges, without messages. False if memory is short.
+
+    A cell of the domain reaches the one lane that is in the masks of all its runs.
+    """
     frame, splits, outcomes = (
         workspace.frames[depth],
         workspace.splits,

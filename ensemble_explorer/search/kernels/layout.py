@@ -1,9 +1,19 @@
 """The arrays that the search kernels share, and the words that they use.
 
+program
+    What is searched: maximise a score over the cells of a grid, subject to constraints.
 form
-    A weighted sum of the model's margins, plus a table of terms per feature (`Program`).
+    A weighted sum of the model's margins, plus a table of terms per feature.
 constraint
-    A non-decreasing function of some forms that must reach a frame.
+    A non-decreasing function of some forms that must reach its right-hand side, ``rhs``. The
+    objective is stated by constraints too, each of which caps the score.
+budget, multiplier
+    A constraint on one form of terms alone, and its Lagrange multiplier in another form.
+incumbent, cutoff
+    The best cell known that meets every constraint, and the score that another must beat.
+node, domain, frame
+    A subproblem of branch and bound, its segments, and its record on the stack, at its depth.
+    Only where a kernel walks ``trees`` is a node a tree's.
 factor
     One tree's part in one form.
 lane
@@ -18,8 +28,6 @@ run
     into the factor for them.
 slot
     Neighbouring segments that no edge or term of a block tells apart.
-frame
-    One node on the path from the partition to the node being searched.
 
 Segments are numbered through all features, as by ``Trees.offsets``.
 """
@@ -50,8 +58,8 @@ def _record(**fields: str) -> np.dtype:
 
 
 FACTOR = _record(form="i4", tree="i4")
-# Forms first <= r < stop make its value. With no weight it is a limit: value >= frame. With one,
-# it says that the score is at most (value - frame) / weight.
+# Forms first <= r < stop make its value. With no weight it is a limit: value >= rhs. With one,
+# it says that the score is at most (value - rhs) / weight.
 CONSTRAINT = _record(kind="i4", first="i4", stop="i4", rank="i4", rhs="f8", weight="f8")
 
 
@@ -69,7 +77,7 @@ class Program(NamedTuple):
         Form ``r`` adds ``terms[terms_at[r, f] + s]`` when feature ``f`` is in its own segment
         ``s``; ``terms_at`` is ``NONE`` where it adds nothing.
     budgets
-        The constraints that are one form of terms alone. The other forms put a multiplier on them.
+        The constraints that are one form of terms alone. The other forms have multipliers for them.
     extremes : (nodes, width, 2)
         The lowest and highest leaf below each node; empty if every tree fits the lanes.
     verified : (features,)
@@ -109,6 +117,8 @@ RUN = _record(
     left="u4",  # The two entries of a range table that cover the run's slots.
     right="u4",
 )
+# One stretch of runs and slots. A cover with several has the others listed apart, under its `owner`.
+COVER = _record(mask="u4", owner="u4", slot="u4", slot_stop="u4", run="u4", run_stop="u4")
 EDGE = _record(factor="u4", feature="u4", lanes="i4", first="u4", stop="u4", next="i4")
 SLOT = _record(term="f8", total="f8", start="i4", stop="i4")
 BLOCK = _record(peak="f8", first="i4", stop="i4", slot="i4", slot_stop="i4", head="i4")
@@ -132,7 +142,8 @@ FRAME = _record(
     inside_first="i8",
     untried="i8",
 )
-STATUS = _record(depth="i8", nodes="i8", work="i8", cutoff="f8")
+# Only scores above `cutoff` matter. Forms with `smoothing_degree` edges per factor are smoothed.
+STATUS = _record(depth="i8", nodes="i8", work="i8", cutoff="f8", smoothing_degree="f8")
 # Per segment: the cost of being there, and the falls that begin there going up and going down.
 FALL = _record(loss="f8", up="f8", down="f8", cuttable="i8")
 
@@ -156,6 +167,9 @@ class Workspace(NamedTuple):
     blocks, slots, degrees, following, falls
         Also the current node's. ``degrees`` counts a factor's edges, and ``following`` gives the
         first segment of the domain from each one on.
+    covers, heads, duals, shares, logits, weights
+        For `smoothing`. A factor's covers end at its head. ``duals`` has four numbers per cover,
+        ``shares`` three per slot, and the last two are (factors, LANES).
     marks, splits, table, margins, values
         Scratch.
     """
@@ -185,3 +199,9 @@ class Workspace(NamedTuple):
     table: Floats
     margins: Floats
     values: Floats
+    covers: Records
+    heads: Ints
+    duals: NDArray[np.float32]
+    shares: NDArray[np.float32]
+    logits: NDArray[np.float32]
+    weights: NDArray[np.float32]

@@ -15,7 +15,7 @@ _MOST_STEPS = 3
 
 @lean_kernel
 def multiplier_offset(program: Program, workspace: Workspace, depth: int, form: int) -> float:
-    """The part of a form's multipliers that does not depend on the cell."""
+    """The part of the relaxation that does not depend on the cell: ``-multipliers @ floors``."""
     offset = 0.0
     for budget, index in enumerate(program.budgets):
         if workspace.multipliers[depth, form, budget]:

@@ -79,6 +79,9 @@ def _limit_changes(program: Program, workspace: Workspace, depth: int) -> None:
 def narrow(program: Program, workspace: Workspace, depth: int) -> bool:
     """Take the parent's next branch, then drop lanes without segments and segments without
     lanes until none is left to drop. False if that leaves nothing.
+
+    Afterwards every live lane has, on each edge, a run with a segment of the domain, and every
+    such run has a live lane (arc consistency). No cell that reaches only live lanes is lost.
     """
     _take_branch(workspace, depth)
     if len(program.home):

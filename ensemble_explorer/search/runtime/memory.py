@@ -1,11 +1,12 @@
 """The memory of one running search, and the partitions that go in and come out of it."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ...model.grid import MAX_DEPTH
 from ...model.trees import Trees
-from ...support.numbers import Floats
 from ..kernels import layout
 from ..kernels.ascent import Neighbourhood
 from ..kernels.lanes import LANES
@@ -17,10 +18,10 @@ _RUNS_PER_FACTOR = 2_000
 _MOST_RUNS = 600_000
 
 
-def _vectors(count: int) -> Floats:
+def _vectors(count: int, dtype: type = np.float64) -> NDArray[Any]:
     """A table of lanes that starts on a cache line, as vector loads prefer."""
-    numbers = np.empty(count * LANES + 8)
-    skip = -numbers.__array_interface__["data"][0] % 64 // 8
+    numbers = np.empty(count * LANES + 16, dtype)
+    skip = -numbers.__array_interface__["data"][0] % 64 // numbers.itemsize
     return numbers[skip : skip + count * LANES].reshape(count, LANES)
 
 
@@ -29,6 +30,7 @@ def new_workspace(trees: Trees, program: Program, room: int = 1) -> Workspace:
     n_forms, n_features = program.terms_at.shape
     n_factors, n_segments = len(program.factors), len(program.allowed)
     n_runs = room * max(min(_RUNS_PER_FACTOR * n_factors, _MOST_RUNS), 10 * LANES * n_factors, 64)
+    n_covers = 4 * LANES * n_factors + 2 * n_segments
     n_lanes = n_runs // (2 * LANES)
     widest = int((trees.offsets[1:] - trees.offsets[:-1]).max())
     return Workspace(
@@ -57,6 +59,12 @@ def new_workspace(trees: Trees, program: Program, room: int = 1) -> Workspace:
         table=np.empty(widest * (widest.bit_length() + 1)),
         margins=np.empty(len(program.base)),
         values=np.empty(n_forms),
+        covers=np.empty(n_covers, layout.COVER),
+        duals=np.empty((4, n_covers), np.float32),
+        shares=np.empty((3, n_forms * n_segments + 1), np.float32),
+        heads=np.empty(n_factors, np.int32),
+        logits=_vectors(n_factors, np.float32),
+        weights=_vectors(n_factors, np.float32),
     )
 
 

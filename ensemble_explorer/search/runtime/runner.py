@@ -17,6 +17,7 @@ from ...support.errors import ConstraintError
 from ..compile.problem import Incumbent, Partition, Problem
 from .checkpoints import Checkpoint
 from .frontier import Frontier
+from .neighbourhoods import NeighbourhoodSearch
 from .probes import Prober
 from .walk import Slice, Walk
 from .workers import NewWalk, Threads, Workers, WorkLost
@@ -80,7 +81,9 @@ def run(
     if file:
         frontier = file.resume(frontier)
     limit = math.inf if deadline is None else deadline
-    search = _Run(frontier, partitions, limit, cancel or threading.Event(), on_progress, file)
+    search = _Run(
+        problem, frontier, partitions, limit, cancel or threading.Event(), on_progress, file
+    )
     with suppress(KeyboardInterrupt):
         search.carry_out(partial(Walk, problem), client, threads)
     found = frontier.incumbent
@@ -116,6 +119,7 @@ def _usable_cores() -> int:
 class _Run:
     def __init__(
         self,
+        problem: Problem,
         frontier: Frontier,
         roots: list[Partition],
         deadline: float,
@@ -124,6 +128,7 @@ class _Run:
         checkpoint: Checkpoint | None,
     ) -> None:
         self.frontier, self.roots, self.prober = frontier, roots, Prober(frontier)
+        self.improver = NeighbourhoodSearch(problem, frontier)
         self.deadline, self.cancel = deadline, cancel
         self.on_progress, self.checkpoint = on_progress, checkpoint
         self.started = self.saved = time.monotonic()
@@ -192,7 +197,13 @@ class _Run:
 
     def hand_out(self, workers: Workers) -> None:
         frontier, slots = self.frontier, workers.count_slots()
-        idle = slots - len(frontier.lent) - self.prober.is_running
+        idle = slots - len(frontier.lent) - self.prober.is_running - self.improver.is_running
+        if idle > 0 and (nearby := self.improver.start(self.elapsed(), slots)):
+            partition, seconds = nearby
+            seconds = min(seconds, 0.6 * self.seconds_left())
+            task = workers.submit([partition], frontier.score, seconds, apart=True)
+            self.expect(task, self.improver)
+            idle -= 1
         if idle > 0 and (probe := self.prober.start(self.elapsed(), slots)):
             ceiling, seconds = probe
             seconds = min(seconds, 0.6 * self.seconds_left())
@@ -224,11 +235,11 @@ class _Run:
         except (WorkLost, CancelledError) as loss:
             self.loss = str(loss) or self.loss  # Closing a cluster cancels its tasks.
             self.frontier.lose(ticket)
-            if ticket is self.prober:
-                self.prober.give_up()
+            if isinstance(ticket, Prober | NeighbourhoodSearch):
+                ticket.give_up()
             return
-        if ticket is self.prober:
-            self.prober.settle(result, self.elapsed())
+        if isinstance(ticket, Prober | NeighbourhoodSearch):
+            ticket.settle(result, self.elapsed())
         else:
             self.frontier.settle(ticket, result)
 

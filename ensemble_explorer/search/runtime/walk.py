@@ -1,5 +1,6 @@
 """The one task that local threads and Dask workers run: search some partitions for a while."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ _WORK = 25_000
 # this share of its first updates on such ascents, while a better cell prunes most and a user may
 # be waiting for one, and the smaller share throughout.
 _EARLY_WORK, _EARLY_SHARE, _SHARE = 500_000, 0.15, 0.02
+# Smoothing pays in a search of this many updates, at nodes with this many edges per factor.
+_SMOOTHING_WORK, _SMOOTHING_DEGREE = 200_000, 6.0
 
 DESCENT_COMPILER = Elsewhere(descend)
 
@@ -118,6 +121,8 @@ class Walk:
         )
         status = workspace.status[0]
         status["cutoff"] = max(climber.score, LOWEST)
+        is_long = status["work"] >= _SMOOTHING_WORK
+        status["smoothing_degree"] = _SMOOTHING_DEGREE if is_long else math.inf
         reason = descend(trees, program, workspace, _WORK)
         earned = _EARLY_SHARE * min(status["work"], _EARLY_WORK) + _SHARE * status["work"]
         may_climb = reason == PAUSED and status["depth"] and self._ascent_work < earned
