@@ -3,18 +3,29 @@
 ``times`` (the default) proves each model's maximum and minimum, free and with a third of its
 features locked. ``gaps`` follows the hardest models over time. ``response`` measures the immediate
 answer, memory, and how soon a time limit or Cancel takes effect. Values are margins.
+
+``held_out`` is ``times`` on the models that nothing was tuned on, with a minute for each peer.
+``release --checkout PATH`` sets this checkout beside another: the very first proof, the fixed cost
+of a call, proofs that take seconds, and the gaps that stay open.
 """
 
 import argparse
+import json
 import math
 import multiprocessing
+import os
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
+from subprocess import PIPE, Popen
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -27,6 +38,8 @@ from .peers import Attempt, Highs, Veritas, plain_trees
 from .tables import header, row
 
 SIGNS = {"max": 1, "min": -1}
+SLOW_PROOFS = ["ames-100x6", "ames-200x5", "college-200x6", "ames-lightgbm-150x31"]
+OPEN_PROOFS = ["ames-500x6", "digits-50x5"]
 
 
 def load(name: str) -> ee.Model:
@@ -114,7 +127,7 @@ def times(args: argparse.Namespace) -> None:
                 ours(model, locked, goal, threads=threads, time_limit=args.our_seconds)
                 for threads in (1, None)
             ]
-            theirs = race(peers, plain_trees(model, locked, SIGNS[goal]), args.peer_seconds)
+            theirs = race(peers, plain_trees(model, locked, SIGNS[goal]), args.peer_seconds or 3)
             for one, other in product(found, theirs.values()):
                 check_agreement(f"{name}, {goal}, {len(locked)} locked", one, other)
             if any(attempt.proved for attempt in theirs.values()):
@@ -146,6 +159,62 @@ def summarise(results: dict[str, list[Any]]) -> None:
             least = "{1}{0:.1f}".format(*min(slow)) if slow else "–"
             row(group, cores, len(ratios), f"{mark}{mean:.1f}", least)
     print("\n'>' and '<' mark bounds, where one side met its time limit; '?' where both did.")
+
+
+def held_out(args: argparse.Namespace) -> None:
+    args.models, args.peer_seconds = suite.HELD_OUT, args.peer_seconds or 60
+    times(args)
+
+
+@contextmanager
+def stopwatch(checkout: Path) -> Iterator[Callable[..., dict[str, Any]]]:
+    """Times searches in a process that runs a checkout, and starts with nothing compiled."""
+    command = [sys.executable, "-P", Path(__file__).with_name("stopwatch.py")]
+    with TemporaryDirectory() as cache:
+        variables = os.environ | {"PYTHONPATH": str(checkout.resolve()), "NUMBA_CACHE_DIR": cache}
+        with Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=variables) as process:
+
+            def measure(name: str | None, repeats: int = 1, **options: Any) -> dict[str, Any]:
+                assert process.stdin and process.stdout
+                file = name and str(suite.model_file(name))
+                print(json.dumps([file, repeats, options]), file=process.stdin, flush=True)
+                return json.loads(process.stdout.readline())
+
+            yield measure
+
+
+def release(args: argparse.Namespace) -> None:
+    if not args.checkout:
+        raise SystemExit("Name the other checkout with --checkout.")
+    with stopwatch(args.checkout) as old, stopwatch(Path(__file__).parent.parent) as new:
+
+        def compare(work: str, *arguments: Any, **options: Any) -> float:
+            both = old(*arguments, **options), new(*arguments, **options)
+            values = [one["prediction"] for one in both if one["proved"]]
+            if values and not math.isclose(values[0], values[-1], rel_tol=1e-8):
+                raise SystemExit(f"The optima differ on {work}: {both}.")
+            ratio = both[0]["seconds"] / both[1]["seconds"]
+            texts = (f"{'' if one['proved'] else '> '}{one['seconds']:.3g}" for one in both)
+            row(work, *texts, f"{ratio:.2f}")
+            return ratio
+
+        header("Work", "Other, s", "This, s", "Times faster")
+        compare("The very first proof", None)
+        compare("An easy call", "concrete-100x4", 500)
+        limit = args.our_seconds
+        ratios = [
+            compare(f"{name}, min", name, goal="min", time_limit=limit)
+            for name in args.models or SLOW_PROOFS
+        ]
+        row("Slow proofs, geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}")
+        header(f"Minimum after {args.gap_seconds:g} s", "Other: best / bound", "This", "Gap left")
+        for name in OPEN_PROOFS:
+            both = [side(name, goal="min", time_limit=args.gap_seconds) for side in (old, new)]
+            ends = np.array([[one["prediction"], one["bound"]] for one in both])
+            # A tiny probability is only comparable on the scale of its logarithm.
+            widths = np.diff(np.log(ends) if name.startswith("digits") else ends).ravel()
+            texts = (f"{best:.6g} / {bound:.6g}" for best, bound in ends)
+            row(name, *texts, f"{widths[1] / widths[0]:.0%}" if widths[0] else "–")
 
 
 def followed(model: ee.Model, marks: Sequence[float]) -> list[Attempt]:
@@ -250,11 +319,13 @@ def warm_up() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (times, gaps, response)}
+    parts = {part.__name__: part for part in (times, held_out, release, gaps, response)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, default="times")
     parser.add_argument("--models", nargs="+", choices=suite.RECIPES, metavar="NAME")
-    parser.add_argument("--peer-seconds", type=float, default=3, help="limit for each peer's proof")
+    parser.add_argument("--peer-seconds", type=float, help="limit for each peer's proof: 3 or 60")
+    parser.add_argument("--checkout", type=Path, help="for release")
+    parser.add_argument("--gap-seconds", type=float, default=10, help="for release")
     parser.add_argument("--our-seconds", type=float, default=30, help="limit for each of ours")
     parser.add_argument("--marks", type=float, nargs="+", default=[1, 10, 60], help="for gaps")
     args = parser.parse_args()

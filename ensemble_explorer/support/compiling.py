@@ -105,9 +105,6 @@ def lean_kernel(function: Kernel) -> Kernel:
     return _compile(function, _nrt=False)
 
 
-inner_kernel = lean_kernel
-
-
 class Elsewhere:
     """Compiles a kernel into the cache in another process, while this one goes on.
 
@@ -133,12 +130,7 @@ class Elsewhere:
                 job = pickle.dumps((kernel.__module__, kernel.__name__, signature))
                 code = f"import {__name__} as own; own._compile_job({job!r})"
                 self._process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-c",
-                        f"import {__name__} as m; m._compile_job({job!r})",
-                    ],
+                    [sys.executable, "-P", "-c", code],
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,

@@ -65,6 +65,23 @@ def test_threads_and_probes_keep_the_bound_true_and_reach_the_optimum(seed, monk
     assert min(progress.bound for progress in history) >= best - 1e-9
 
 
+def test_a_neighbourhood_holds_its_features_at_the_incumbent_and_only_raises_it():
+    model, _ = hard_model(0)
+    problem = Formulation(model, ee.Query().checked(model), Restrictions()).problem()
+    cells, held = model.cells(every_point(model)), [True, False, False, True, False]
+    inside = cells_in(problem.around(cells[0], held), model)
+    assert (inside == (cells == cells[0])[:, held].all(axis=1)).all()
+    frontier = runner.Frontier([problem.root()], engine.Incumbent(-100.0, cells[0]))
+    search = neighbourhoods.NeighbourhoodSearch(problem, frontier)
+    assert search.start(elapsed=0.01, slots=1) is None
+    partition, _ = search.start(elapsed=1.0, slots=1)
+    search.settle(engine.explore(problem, [partition], frontier.score, math.inf), elapsed=2.0)
+    scores = model.predict(every_point(model))
+    assert scores[cells_in(partition, model)].max() - 1e-9 <= frontier.score <= scores.max() + 1e-9
+    assert frontier.bound == math.inf
+    assert search.start(elapsed=2.0, slots=1) is None
+
+
 def test_a_probe_lowers_the_bound_only_as_far_as_it_got():
     frontier = runner.Frontier([engine.Partition(np.zeros(1), 100)], engine.Incumbent(20, None))
     prober = probes.Prober(frontier)

@@ -43,6 +43,9 @@ class Toy:
     def allows(self, cell):
         return len(cell) == self.bits
 
+    def around(self, cell, held):
+        return Partition(cell.astype(np.uint8), -np.inf)  # Nothing, so no node is met twice.
+
     def roots(self):
         return [self.partition([])]
 

@@ -90,7 +90,7 @@ def climb(
     """Improve a cell in place, and return its shortfall and score.
 
     Each pass makes the best move, then every other feature's best one that still helps. The
-    verdict never worsens, and is that of `evaluate`; unless the passes run out, no single move helps.
+    verdict is that of `evaluate`, and never worsens. Unless the passes run out, no move helps.
     """
     verdict = evaluate(trees, program, cell, neighbourhood.margins, neighbourhood.values)
     for _ in range(passes):

@@ -23,7 +23,7 @@ def _temperature(program: Program, workspace: Workspace, depth: int, form: int) 
     """The temperature at which to smooth a form's messages, or 0 if that would not pay."""
     floor, first = workspace.forms[depth, form].floor, form * len(workspace.cell)
     slack, root_slack = workspace.bounds[depth, form] - floor, workspace.bounds[1, form] - floor
-    if depth == 1 or not 0 < _LEAST_SLACK * root_slack < slack < 1e50:
+    if depth == 1 or not 1e-50 < _LEAST_SLACK * root_slack < slack < 1e50:
         return 0.0
     n_factors = 0
     for factor in program.factors:
@@ -44,7 +44,8 @@ def _bound_forms(program: Program, workspace: Workspace, depth: int) -> bool:
                 constraint, needed, bounds, form
             )
             gap = form_slack(constraint, needed, bounds, form)
-            if temperature := _temperature(program, workspace, depth, form):
+            temperature = _temperature(program, workspace, depth, form)
+            if temperature:
                 smooth(workspace, depth, form, temperature)
             bound = relax(
                 workspace, depth, form, multiplier_offset(program, workspace, depth, form), gap

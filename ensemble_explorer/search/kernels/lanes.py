@@ -2,7 +2,7 @@
 
 numba does not vectorise a masked maximum by itself, so these few operations name LLVM's
 portable vector instructions, which become whatever the processor has. That takes numba's
-``cgutils`` and ``make_array``, which are not public; tests/search/test_kernels.py fails if they move.
+``cgutils`` and ``make_array``, which are private; tests/search/test_lanes.py fails if they move.
 """
 
 import operator
@@ -130,7 +130,7 @@ _intrinsic: Any = intrinsic
 
 
 def table_access(kind: Any) -> tuple[Any, Any]:
-    """``load(table, index)`` and ``store(table, index, lanes)``, for tables of ``LANES`` columns."""
+    """``load(table, index)`` and ``store(table, index, lanes)``, for ``LANES`` columns."""
 
     def pointer(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         table = context.make_array(signature.args[0])(context, builder, operands[0])

@@ -117,7 +117,7 @@ RUN = _record(
     left="u4",  # The two entries of a range table that cover the run's slots.
     right="u4",
 )
-# One stretch of runs and slots. A cover with several has the others listed apart, under its `owner`.
+# One stretch of runs and slots. A cover's further ones are listed apart, with it as `owner`.
 COVER = _record(mask="u4", owner="u4", slot="u4", slot_stop="u4", run="u4", run_stop="u4")
 EDGE = _record(factor="u4", feature="u4", lanes="i4", first="u4", stop="u4", next="i4")
 SLOT = _record(term="f8", total="f8", start="i4", stop="i4")

@@ -5,8 +5,6 @@ all their separate maxima, which bounds the form, falls as they come to agree. A
 each of the block's factors with a maximum of 0, so the bound is the sum of the blocks' peaks.
 """
 
-import math
-
 from ...support.compiling import lean_kernel
 from ...support.numbers import Floats
 from .lanes import at_least, filled, highest, highest_bit, load, raised, store
@@ -69,8 +67,8 @@ def _spread(workspace: Workspace, depth: int, index: int, slack: float) -> None:
 
     Each run asks for the least loss among its slots, and gets the share that none of those slots
     is overdrawn by. That converges far faster than equal shares. Lanes that would lose more than
-    ``slack`` die. So ``message = -reach - share * loss``, and ``term - sum(messages) <= peak`` holds
-    in every slot.
+    ``slack`` die. So ``message = -reach - share * loss``, and ``term - sum(messages) <= peak``
+    holds in every slot.
     """
     block, runs, table = workspace.blocks[index], workspace.runs, workspace.table
     slots, edges = (
@@ -109,55 +107,40 @@ def _spread(workspace: Workspace, depth: int, index: int, slack: float) -> None:
 
 
 @lean_kernel
-def _sweep(
-    workspace: Workspace, depth: int, form: int, offset: float, bound: float, prunes: bool
-) -> float:
-    """Update each block once; return the bound, ``constant + offset + sum(peaks)`` plus rounding.
-
-    ``bound`` is the previous sweep's, or infinite if messages have changed since. The sweep ends
-    once that shows that the form cannot reach its floor. If it ``prunes``, it drops the segments
-    and lanes with which the form cannot.
-    """
-    state, n_features = workspace.forms[depth, form], len(workspace.cell)
-    value, size = state.constant + offset, state.size + abs(offset)
-    for index in range(form * n_features, (form + 1) * n_features):
-        block = workspace.blocks[index]
-        if block.slot == block.slot_stop:
-            continue
-        before, summed = block.peak, _gather(workspace, index)
-        # Until the sweep is complete, the old allowance for rounding stays and the new one grows.
-        bound += block.peak - before + summed * _ROUNDING
-        value, size, slack = value + block.peak, size + summed, bound - state.floor
-        workspace.status[0].work += block.stop - block.first + 1
-        if slack < 0:
-            return bound
-        if block.first < block.stop:
-            _spread(workspace, depth, index, slack if prunes else -LOWEST)
-        if prunes:
-            for slot in workspace.slots[block.slot : block.slot_stop]:
-                if block.peak - slot.total > slack:
-                    remove(workspace, depth, slot.start, slot.stop)
-    return value + size * _ROUNDING
-
-
-@lean_kernel
 def relax(workspace: Workspace, depth: int, form: int, offset: float, gap: float) -> float:
-    """Sweep for as long as that pays, then once more to prune, and return the form's bound.
+    """Sweep over a form's blocks for as long as that pays, and return the form's bound.
 
-    ``offset`` is added to the form, and ``gap`` is how far its constraint is from failing. No cell
+    That is ``constant + offset + sum(peaks)``, with an allowance for rounding. ``gap`` is how far
+    the form's constraint is from failing. The last sweep drops segments and lanes, but no cell
     with which the form reaches its floor is dropped, or is above the bound.
     """
-    first, floor = form * len(workspace.cell), workspace.forms[depth, form].floor
-    last = first + len(workspace.cell) - 1
-    settled, bound, prunes = (
-        workspace.blocks[first].first == workspace.blocks[last].stop,
-        math.inf,
-        False,
-    )
+    state, n_features = workspace.forms[depth, form], len(workspace.cell)
+    first, bound, error = form * n_features, state.constant + offset, state.size * _ROUNDING
+    settled = workspace.blocks[first].first == workspace.blocks[first + n_features - 1].stop
+    last = False
     for number in range(_MOST_SWEEPS + 1):
-        before, bound = bound, _sweep(workspace, depth, form, offset, bound, prunes)
-        if prunes or bound < floor:
+        before, size = bound, state.size + abs(offset)
+        for index in range(first, first + n_features):
+            block = workspace.blocks[index]
+            if block.slot == block.slot_stop:
+                continue
+            bound -= block.peak
+            size += _gather(workspace, index)
+            bound, error = bound + block.peak, max(error, size * _ROUNDING)
+            workspace.status[0].work += block.stop - block.first + 1
+            # The first sweep's sum is a bound only when it is complete.
+            slack = bound + error - state.floor
+            if number and slack < 0:
+                return bound + error
+            if block.first < block.stop:
+                _spread(workspace, depth, index, slack if last else -LOWEST)
+            if last:
+                for slot in workspace.slots[block.slot : block.slot_stop]:
+                    if block.peak - slot.total > slack:
+                        remove(workspace, depth, slot.start, slot.stop)
+        slack = bound + error - state.floor
+        if last or slack < 0:
             break
-        slow = before - bound < _WORTHWHILE * min(bound - floor, gap)
-        prunes = settled or slow or number == _MOST_SWEEPS - 1
-    return bound
+        slow = number > 0 and before - bound < _WORTHWHILE * min(slack, gap)
+        last = settled or slow or number == _MOST_SWEEPS - 1
+    return bound + error

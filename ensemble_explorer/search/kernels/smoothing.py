@@ -52,8 +52,10 @@ def _list_covers(workspace: Workspace, edge: Any, live: int) -> int:
 def _push_cover(
     workspace: Workspace, edge: Any, block: Any, lane: int, index: int, spare: int
 ) -> int:
-    """Note the stretches of runs that hold ``lane``: the first at ``index``, others below ``spare``."""
+    """Note the stretches of runs with ``lane``: the first at ``index``, others below ``spare``."""
     runs, covers, within, at = workspace.runs, workspace.covers, False, NONE
+    empty = covers[index]
+    empty.owner, empty.slot, empty.slot_stop, empty.run, empty.run_stop = index, 0, 0, 0, 0
     for place in range(edge.first, edge.stop):
         if runs[place].mask & lane:
             if not within:
