@@ -188,6 +188,40 @@ def _defects(x: np.ndarray) -> np.ndarray:
     return np.sin(3 * a) + 0.8 * (b > 0.6) - c * (1 + d) / 2 + 0.4 * e
 
 
+def _kiln(x: np.ndarray) -> np.ndarray:
+    heat, hold, clay, flux, grind, damp = x.T[:6]
+    fired = np.exp(-(((heat + 0.4 * hold + 0.3 * flux - 1.05) / 0.45) ** 2))
+    return fired * (0.7 + 0.6 * clay) + 0.35 * np.log1p(4 * grind) - 0.8 * (damp - 0.3) ** 2
+
+
+def _harvest(x: np.ndarray) -> np.ndarray:
+    feed, water, sun, acid, spacing, pests, depth, age = x.T[:8]
+    growth = feed / (0.25 + feed) * water / (0.3 + water) * (1 + sun)
+    ideal = 1.6 * (acid - 0.55) ** 2 + (spacing - 0.3 - 0.3 * water) ** 2
+    return growth - ideal - 0.3 * pests**2 + 0.15 * np.sin(4 * depth) + 0.1 * age
+
+
+def _tariffs(x: np.ndarray) -> np.ndarray:
+    a, b, c, d, e, f = x.T[:6]
+    bands = np.array([0, 0.5, 1.1, 0.6])[np.digitize(a, [0.25, 0.5, 0.8])]
+    return (
+        bands + 0.8 * (b > 0.45) * (1 - (c > 0.7)) - 0.6 * (d > 0.35) + 0.5 * (e > 0.6) * (f > 0.3)
+    )
+
+
+def _coatings(x: np.ndarray) -> np.ndarray:
+    resin, line = x[:, -2].astype(int), x[:, -1].astype(int)
+    cure = np.exp(-(((x[:, 0] - np.array([0.35, 0.6, 0.5, 0.75, 0.4])[resin]) / 0.35) ** 2))
+    shifts = np.array([0.1, 0.5, -0.2, 0.3, 0])[resin] + np.array([0, -0.3, 0.2])[line]
+    return cure + shifts + 0.7 * np.sqrt(x[:, 1]) - 0.6 * x[:, 2] * x[:, 3]
+
+
+def _renewals(x: np.ndarray) -> np.ndarray:
+    price, use, wait, tenure = x.T[:4]
+    channel = np.array([0.3, -0.2, 0, 0.5])[x[:, -1].astype(int)]
+    return np.tanh(3 * use) - price * (1.4 - tenure) - 0.5 * (wait > 0.65) + channel
+
+
 # The method was developed on these, and on none of `UNSEEN`.
 TUNED = (
     World("friedman", _friedman, 10, 800, 0.4),
@@ -198,8 +232,6 @@ TUNED = (
     World("stairs", _stairs, 12, 1000, 0.5),
     World("suppliers", _suppliers, 10, 900, 0.5, levels=(4, 6, 3), missing=0.02),
     World("customers", _customers, 10, 1500, None, levels=(4, 3)),
-)
-UNSEEN = (
     World("reactor", _reactor, 9, 500, 0.4),
     World("network", _network(8, 2), 20, 1500, 0.5, correlation=0.6),
     World("swell", _waves(10, 3, 1.2), 40, 1500, 0.7),
@@ -208,4 +240,14 @@ UNSEEN = (
     World("ripples", _waves(4, 5, 3.0), 8, 400, 0.3, bell_shaped=True),
     World("machines", _machines, 12, 1200, 0.5, levels=(8, 3)),
     World("defects", _defects, 12, 2000, None),
+)
+UNSEEN = (
+    World("kiln", _kiln, 10, 600, 0.4),
+    World("harvest", _harvest, 24, 1100, 0.5, correlation=0.6),
+    World("tide", _waves(6, 21, 1.6), 14, 365, 0.3),
+    World("layers", _network(6, 22), 40, 1500, 0.7, bell_shaped=True),
+    World("tariffs", _tariffs, 18, 800, 0.6),
+    World("crates", _rules(7, 9, 23), 11, 1400, 0.4),
+    World("coatings", _coatings, 13, 1000, 0.5, levels=(5, 3), missing=0.02),
+    World("renewals", _renewals, 9, 1500, None, levels=(4,)),
 )
