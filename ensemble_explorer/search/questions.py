@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from ..model.constraints import Constraints
+from ..model.constraints import NO_LIMITS, Constraints
 from ..model.ensemble import Model
 from ..model.query import Goal, Query, Start
 from ..support.errors import ConstraintError
@@ -44,7 +44,7 @@ def optimize(
         goal=goal,
         objective=objective,
         output=output,
-        limits=limits or Constraints(),
+        limits=limits or NO_LIMITS,
         start=start,
         prices=prices,
         tolerances=tolerances,
@@ -89,7 +89,7 @@ def counterfactual(
         output=output,
         at_least=at_least,
         at_most=at_most,
-        limits=limits or Constraints(),
+        limits=limits or NO_LIMITS,
         start=point,
         costs=costs,
         prices=prices,
@@ -119,7 +119,7 @@ def best_by_changes(
     >>> [len(found.changes) for found in ee.best_by_changes(model, model.row(7), up_to=2)]
     [1, 2]
     """
-    query = Query(goal=goal, output=output, limits=limits or Constraints(), start=point)
+    query = Query(goal=goal, output=output, limits=limits or NO_LIMITS, start=point)
     return with_few_changes(model, query, up_to, **options)
 
 

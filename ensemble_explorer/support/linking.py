@@ -57,7 +57,7 @@ def _take_address(context: Any, builder: Any, source: Any, kind: Any, value: Any
 class _Fields(templates.AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, kind: _Reference, name: str) -> Any:
+    def generic_resolve(self, kind: _Reference, name: str) -> Any:  # type: ignore[override]
         return dict(zip(kind.target.fields, kind.target, strict=True)).get(name)
 
 
@@ -119,13 +119,17 @@ class _Pipeline(compiler.Compiler):
 class Linked(registry.CPUDispatcher):
     """A compiled function that Python calls as usual, and that other kernels take in whole."""
 
+    _cache: Any
+    _compiler: Any
+    __name__: str
+
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         options |= {"nopython": True, "no_cfunc_wrapper": True}
         super().__init__(function, targetoptions=options, pipeline_class=_Pipeline)
         self._callee = cache(self._lower)
 
     def _lower(self, kinds: tuple[types.Type, ...]) -> Any:
-        flags = compiler.Flags()
+        flags: Any = compiler.Flags()
         self.targetdescr.options.parse_as_flags(flags, self.targetoptions)
         flags.no_compile = flags.no_cpython_wrapper = True
         contexts = self.typingctx, self.targetctx

@@ -39,13 +39,13 @@ def _summarise(model: Model) -> _Summary:
     nodes = nodes[trees.feature[nodes] == LEAF]
     owners = trees.roots.searchsorted(nodes, "right") - 1
     for output, fed in enumerate(feeds):
-        own = fed[owners]
-        leaves = np.sort(np.abs(trees.value[nodes[own], output - trees.output[owners[own]]]))
+        own, count = fed[owners], np.count_nonzero(fed)
+        leaves = np.abs(trees.value[nodes[own], output - trees.output[owners[own]]])
         if len(leaves := leaves[leaves > 0]):
-            sizes[output], scales[output] = (
-                fed.sum() * leaves[[len(leaves) // 2, len(leaves) // 10]]
-            )
-    folded = np.diff(trees.roots).max(initial=0) > 2 * LANES
+            leaves.sort()
+            sizes[output] = count * leaves[len(leaves) // 2]
+            scales[output] = count * leaves[len(leaves) // 10]
+    folded = (trees.roots[1:] - trees.roots[:-1]).max(initial=0) > 2 * LANES
     extremes = np.empty((len(trees.feature) if folded else 0, trees.value.shape[1], 2), np.int32)
     if folded:
         fill_extremes(trees, extremes)

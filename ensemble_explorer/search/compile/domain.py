@@ -50,6 +50,14 @@ class Domain:
             ends[home] = self.own if empty else max(ends[home], self.own)
         return starts, ends
 
+    def _span(self, segment: int) -> tuple[float, float]:
+        """One interval's `spans`; most answers need no others, and those take a tenth of a call."""
+        start, stop = self.feature.edges[segment : segment + 2].tolist()
+        if self.multiples or self.listed is not None or start <= self.own < stop:
+            return self.spans[0].item(segment), self.spans[1].item(segment)
+        end = stop if segment == len(self.feature.cuts) else math.nextafter(stop, -math.inf)
+        return float(max(start, self.low)), float(min(end, self.high))
+
     def drawn_in(self, starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
         """Ends moved inwards to the nearest multiples or listed numbers."""
         if self.choices is not None:
@@ -65,8 +73,7 @@ class Domain:
 
     def nearest(self, segment: int, near: float, *, precise: bool = False) -> float:
         """The readable value of an interval that is closest to ``near``, which may be infinite."""
-        feature, (starts, ends) = self.feature, self.spans
-        low, high = starts.item(segment), ends.item(segment)
+        feature, (low, high) = self.feature, self._span(segment)
         closest = min(max(near, low), high)
         if closest == self.own or (self.choices is None and low == high):
             return closest

@@ -1,5 +1,6 @@
 """The memory of one running search, and the partitions that go in and come out of it."""
 
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,9 @@ _MOST_RUNS = 600_000
 
 def _vectors(count: int, dtype: type = np.float64) -> NDArray[Any]:
     """A table of lanes that starts on a cache line, as vector loads prefer."""
-    numbers = np.empty(count * LANES + 16, dtype)
-    skip = -numbers.__array_interface__["data"][0] % 64 // numbers.itemsize
-    return numbers[skip : skip + count * LANES].reshape(count, LANES)
+    numbers: Any = np.empty(count * LANES + 16, dtype)
+    skip = -addressof(c_char.from_buffer(numbers)) % 64 // numbers.itemsize
+    return np.ndarray((count, LANES), dtype, numbers[skip:])
 
 
 def new_workspace(trees: Trees, program: Program, room: int = 1) -> Workspace:
@@ -86,8 +87,7 @@ def enter(
     trees: Trees, program: Program, workspace: Workspace, domain: NDArray[np.uint8], bound: float
 ) -> None:
     """Make a domain frame 0, whose one child is its root node."""
-    workspace.removed[:] = np.unpackbits(domain, count=len(workspace.removed))
-    workspace.removed[:] *= PRESENT
+    workspace.removed[:] = np.unpackbits(domain, count=len(workspace.removed)) * np.int16(PRESENT)
     workspace.status["depth"] = 0
     workspace.frames[0] = (min(bound, -LOWEST), 0, 0, 0, 0, NONE, 0, 0, 0, 1)
     spans = workspace.spans[0]
