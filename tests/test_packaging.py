@@ -27,9 +27,10 @@ def test_importing_the_package_and_asking_for_help_load_no_library():
     assert not loaded & (HEAVY | {"numba", "numpy", "pandas"})
 
 
-def test_a_search_on_the_demo_loads_no_plotting_cluster_or_model_library():
+def test_a_search_on_the_demo_loads_no_plotting_or_cluster_library():
     code = "from ensemble_explorer.cli import main; sys.exit(main(['optimize', 'concrete']))"
-    assert not packages_loaded_by(code) & (HEAVY | {"scipy.optimize"})
+    # XGBoost learns what real rows look like, for the summary.
+    assert not packages_loaded_by(code) & (HEAVY - {"xgboost"} | {"scipy.optimize"})
 
 
 @pytest.mark.parametrize("name", ee.__all__)

@@ -140,6 +140,6 @@ def test_the_report_is_brief_and_keeps_names_as_text():
     features = tuple(replace(one, label=f"<i>{one.name}</i>") for one in model.features)
     text = to_html(trust_section(replace(model, features=features), 0))
     assert "How far to trust this" in text
-    assert "not its error on new rows" in text
+    assert "which flatter it" in text
     assert "&lt;i&gt;age" in text
-    assert text.count("<p>") == 5
+    assert text.count("<p>") == 4

@@ -54,6 +54,8 @@ def arguments(rng, event, node):
         return [{"at": at, "key": key, "gesture": rng.randrange(3), "done": rng.random() < 0.5}]
     if event == "hover":
         return [[rng.choice([0, 1, rng.random()]), 0.5]]
+    if event == "resize":
+        return [rng.choice([300, 900])]
     if event == "submit":
         return [{"goal": "min", "value": rng.choice(TEXTS), "text": rng.choice(TEXTS)}]
     if event not in ("change", "input"):

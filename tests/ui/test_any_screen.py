@@ -46,7 +46,11 @@ def test_by_touch_on_a_phone_and_at_every_width(visit):
         touch = {"type": kind, "touchPoints": points * (kind != "touchEnd")}
         fingers.send("Input.dispatchTouchEvent", touch)
     expect(tab.slider("Bill length")).to_have_attribute("aria-valuenow", "0")
-    tab.button("Highest").tap()
+    # Chromium spends a tap that comes soon after a swipe on stopping the swipe's momentum.
+    for _ in range(5):
+        if not page.locator("[aria-label=Result]").count():
+            tab.button("Highest").tap()
+            tab.settle()
     expect(page.locator("[aria-label=Result] [role=status]")).to_be_visible(timeout=120_000)
     tab.button("Apply").tap()
     tab.settle()

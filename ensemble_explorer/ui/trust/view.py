@@ -46,8 +46,8 @@ class TrustView(View):
     >>> view = ee.TrustView(ee.ExplorerState(ee.demo()))
     >>> view.state.jobs.wait()
     True
-    >>> view.checks.findings[0].title
-    'Its error on new rows is not known'
+    >>> any(finding.kind == "importance" for finding in view.checks.findings)
+    True
     """
 
     css = beside(__file__, "trust.css")
