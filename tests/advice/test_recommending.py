@@ -215,3 +215,13 @@ def test_a_cluster_gives_the_same_advice():
     ):
         found = ee.recommend(bakery(), start=START, client=client)
     assert found.point == ee.recommend(bakery(), start=START).point
+
+
+@pytest.mark.parametrize("model", [bakery, shop])
+def test_a_target_at_the_edge_of_reach_is_met_or_called_out_of_reach(model):
+    limits = ee.Constraints(free=["heat", "time"])
+    for _, start in table(8, seed=3)[INPUTS].iterrows():
+        best = ee.recommend(model(), limits, start=start).expected
+        target = best.value + (best.high - best.value) / 20
+        found = ee.recommend(model(), limits, start=start, at_least=target)
+        assert found.status == "infeasible" or found.expected.value >= target

@@ -20,7 +20,7 @@ from ...search.worst_case import guaranteed_prediction
 from ..recommendation import Recommendation
 from .axes import numbers_at
 from .opinions import Opinion
-from .polishing import SLACK, polished
+from .polishing import polished
 from .tracing import landmarks, midpoints
 from .views import Outlook, demands_of
 
@@ -185,7 +185,7 @@ class Consultation:
             if found.point is None or found.status != "optimal":
                 break
             shortfalls, deviations = outlook.shortfalls_at(found.point)
-            if (shortfalls <= SLACK * deviations).all():
+            if (shortfalls <= outlook.slack * deviations).all():
                 break
             if point := self._at_landmarks(outlook, found.point):
                 found = replace(found, point=point)
@@ -217,7 +217,7 @@ class Consultation:
         if further == point or query.tolerances or violations(model, query, further):
             return None
         shortfalls, deviations = outlook.shortfalls_at(further)
-        return further if (shortfalls <= SLACK * deviations).all() else None
+        return further if (shortfalls <= outlook.slack * deviations).all() else None
 
     def _polished(self, outlook: Outlook, point: Point) -> tuple[Point, Status]:
         # These searches take milliseconds, so a cluster would only slow them.

@@ -24,8 +24,6 @@ from .views import Outlook
 
 # What a change must gain, in standard deviations of the objective over the data.
 PRICE = 0.02
-# How much of its room, in deviations, a demand may lack.
-SLACK = 0.2
 
 _ROUNDS = 6
 _SCOUTED_ROWS = 1_000
@@ -123,7 +121,7 @@ class _Merit:
     def best(self, numbers: Floats) -> tuple[int, Rank]:
         """The best of some rows, and its rank."""
         shortfalls, deviations = self._outlook.shortfalls(numbers)
-        rooms = -(shortfalls / deviations - SLACK).clip(0).sum(axis=1)
+        rooms = -(shortfalls / deviations - self._outlook.slack).clip(0).sum(axis=1)
         values = self._values(numbers) - self.price * _differ(numbers, self._start).sum(axis=1)
         best = int(np.lexsort((np.nan_to_num(values, nan=-np.inf), rooms))[-1])
         return best, (float(rooms[best]), float(values[best]))

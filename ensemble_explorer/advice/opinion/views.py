@@ -23,6 +23,7 @@ from .tracing import mixed, traced, with_doubts
 
 # The objective counts an outcome this many deviations worse than expected.
 CAUTION = 0.5
+_SLACK = 0.2
 _SHARE_OF_BAND = 0.35
 _NARROWEST_BAND = 0.25
 
@@ -87,6 +88,11 @@ class Outlook:
     query: Query
     opinions: Mapping[int, Opinion]
     room: float
+
+    @property
+    def slack(self) -> float:
+        """How much of its room, in deviations, a demand may lack; never more than it has."""
+        return min(_SLACK, self.room)
 
     @cached_property
     def demands(self) -> list[Demand]:
