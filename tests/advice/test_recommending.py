@@ -225,3 +225,13 @@ def test_a_target_at_the_edge_of_reach_is_met_or_called_out_of_reach(model):
         target = best.value + (best.high - best.value) / 20
         found = ee.recommend(model(), limits, start=start, at_least=target)
         assert found.status == "infeasible" or found.expected.value >= target
+
+
+def test_a_target_is_called_reached_exactly_when_both_the_data_and_the_model_reach_it():
+    model, limits = ee.demo(), ee.Constraints(free=["slag", "water"])
+    answers = [
+        ee.recommend(model, limits, start=model.row(row), at_least=45) for row in range(0, 1000, 40)
+    ]
+    assert {found.status for found in answers} == {"optimal", "infeasible"}
+    for found in answers:
+        assert (found.status == "optimal") == (min(found.prediction, found.expected.value) >= 45)

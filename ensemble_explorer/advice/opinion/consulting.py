@@ -87,7 +87,9 @@ class Consultation:
         rooms = ROOMS if self._outlook(0).demands else ROOMS[-1:]
         for room in rooms:
             point, status = self._best(self._outlook(room))
-            if status != "infeasible":
+            # The corrections may run out while the trees still flatter the point.
+            is_short = point and query.has_target and not self._is_expected(point)
+            if status != "infeasible" and not (is_short and status == "optimal"):
                 found = self._result(point, status)
                 verify(found)
                 return found
@@ -145,9 +147,13 @@ class Consultation:
         return (
             self._model_agrees(point)
             and not violations(self.model, self.query, point)
-            and bool((self._outlook(0).shortfalls_at(point)[0] <= 0).all())
+            and self._is_expected(point)
             and not self.query.tolerances
         )
+
+    def _is_expected(self, point: Point) -> bool:
+        """Whether the expected outcomes meet the target and the bounds, without any room."""
+        return bool((self._outlook(0).shortfalls_at(point)[0] <= 0).all())
 
     def _model_agrees(self, point: Point) -> bool:
         model = self.model
@@ -259,6 +265,10 @@ class Consultation:
         goal: Goal = "max" if furthest.side > 0 else "min"
         towards = replace(query, goal=goal, objective=None, at_least=None, at_most=None, unlike=())
         miss = replace(self, query=towards).answer(explain)
+        point = miss.point
+        if point and not query.unlike and self._model_agrees(point) and self._is_expected(point):
+            # Polishing got further than the traced trees, and far enough.
+            return self._result(point, miss.status)
         status = "infeasible" if miss.status == "optimal" else miss.status
         return self._result(miss.point, status, blocker=blocker)
 
