@@ -38,7 +38,7 @@ from .peers import Attempt, Highs, Veritas, plain_trees
 from .tables import header, row
 
 SIGNS = {"max": 1, "min": -1}
-SLOW_PROOFS = ["ames-100x6", "ames-200x5", "college-200x6", "ames-lightgbm-150x31"]
+SLOW_PROOFS = ["ames-100x6", "ames-130x6", "college-300x6"]
 OPEN_PROOFS = ["ames-500x6", "digits-50x5"]
 
 
@@ -200,7 +200,7 @@ def release(args: argparse.Namespace) -> None:
 
         header("Work", "Other, s", "This, s", "Times faster")
         compare("The very first proof", None)
-        compare("An easy call", "concrete-100x4", 500)
+        compare("An easy call", "concrete-100x4", 1000, threads=1)
         limit = args.our_seconds
         ratios = [
             compare(f"{name}, min", name, goal="min", time_limit=limit)
@@ -209,7 +209,9 @@ def release(args: argparse.Namespace) -> None:
         row("Slow proofs, geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}")
         header(f"Minimum after {args.gap_seconds:g} s", "Other: best / bound", "This", "Gap left")
         for name in OPEN_PROOFS:
-            both = [side(name, goal="min", time_limit=args.gap_seconds) for side in (old, new)]
+            both = [
+                side(name, goal="min", output=0, time_limit=args.gap_seconds) for side in (old, new)
+            ]
             ends = np.array([[one["prediction"], one["bound"]] for one in both])
             # A tiny probability is only comparable on the scale of its logarithm.
             widths = np.diff(np.log(ends) if name.startswith("digits") else ends).ravel()

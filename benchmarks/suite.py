@@ -80,11 +80,9 @@ _HELD_OUT = {
 }
 # Its minimum takes long enough to show how a search scales, and short enough to wait for.
 _FOR_CLUSTERS = {"ames-130x6": Recipe("ames", 130, 6, 0.3)}
-# Their minima take seconds to prove, or stay open. Only ames-200x5 was tuned on.
+# Their minima take seconds to prove, or stay open. Nothing was tuned on them.
 _SLOW = {
-    "ames-200x5": Recipe("ames", 200, 5, 0.15),
-    "college-200x6": Recipe("college", 200, 6, 0.1),
-    "ames-lightgbm-150x31": Recipe("ames", 150, 31, 0.1, "lightgbm"),
+    "college-300x6": Recipe("college", 300, 6, 0.1),
     "digits-50x5": Recipe("digits", 50, 5, 0.1),
 }
 RECIPES = _SUITE | _MOONSHOTS | _HELD_OUT | _FOR_CLUSTERS | _SLOW

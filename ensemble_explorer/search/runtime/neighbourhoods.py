@@ -14,7 +14,7 @@ from .walk import Slice
 
 # Shorter searches need no help. Longer ones give this share of their time up to twice the moment
 # of the latest new incumbent, and the smaller share throughout.
-_FIRST_SECONDS, _EARLY_SHARE, _SHARE = 0.3, 0.2, 0.02
+_FIRST_SECONDS, _EARLY_SHARE, _SHARE = 0.3, 0.08, 0.01
 _SHORTEST, _LONGEST = 0.02, 1.0
 _FIRST_HELD, _MOST_HELD, _STEP = 0.3, 0.9, 1.15
 
