@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack, overload
 
 import pandas as pd
 
-from ..model.constraints import Constraints
+from ..model.constraints import NO_LIMITS, Constraints
 from ..model.ensemble import Model
 from ..model.query import Goal, Query, Start
 from ..search.options import RunOptions, running
@@ -130,7 +130,7 @@ def trade_off(
         goal=goal,
         against=(str(second), other_goal),
         output=output,
-        limits=limits or Constraints(),
+        limits=limits or NO_LIMITS,
         start=start,
         tolerances=tolerances,
         basis=basis,
