@@ -181,6 +181,15 @@ def searched(monkeypatch):
     return starts
 
 
+@pytest.fixture
+def ctrl_c_heard():
+    """A shell makes its background jobs ignore Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c_heard")
 @pytest.mark.parametrize("how", ["cancel", "ctrl-c"])
 def test_an_interrupted_run_keeps_its_work_and_resumes(how, searched, tmp_path, monkeypatch):
     monkeypatch.setattr(stores, "_block_rows", lambda _: 25)
